@@ -1,0 +1,89 @@
+"""The folder that `load_dataset("multimodal_uselecdeb")` finds in the working directory.
+
+It holds a list of configs that points into the cache. With no data and no `__init__.py` of its own,
+it neither copies the corpus into a project nor shadows the installed package.
+"""
+
+import glob
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from multimodal_uselecdeb.corpus.configs import (
+    DATASET_NAME,
+    DATASET_VERSION,
+    DEFAULT_CONFIG,
+    Config,
+    CorpusName,
+    configs_of,
+)
+from multimodal_uselecdeb.corpus.schema import SCHEMA
+from multimodal_uselecdeb.corpus.store import Corpus, cached_corpus, membership_column, open_corpus
+from multimodal_uselecdeb.storage import write_atomically
+
+# `datasets` lets this file override the header of README.md, which the package folder tracks in git.
+_CARD = ".huggingface.yaml"
+_REAL_CORPORA: tuple[CorpusName, ...] = ("us", "uk")
+# With no entry for the default config, `datasets` would hand out the sample in its place.
+_NOT_BUILT = {"config_name": DEFAULT_CONFIG, "data_files": "not-built-yet--run-uselecdeb-build.parquet"}
+
+
+def build_folder(parent: Path, *, sample_only: bool = False) -> dict[CorpusName, Corpus]:
+    """Build what is missing and make it loadable by name from `parent`."""
+    folder = parent / DATASET_NAME
+    corpora: dict[CorpusName, Corpus] = {"sample": open_corpus("sample")}
+    for name in _REAL_CORPORA:
+        if not sample_only:
+            corpora[name] = open_corpus(name)
+        elif (corpus := cached_corpus(name)) and _is_listed(corpus, folder):
+            corpora[name] = corpus
+    write_atomically(folder / _CARD, yaml.safe_dump({"configs": _entries(corpora)}, sort_keys=False).encode())
+    _prepare_sample(folder)
+    return corpora
+
+
+def _is_listed(corpus: Corpus, folder: Path) -> bool:
+    card = folder / _CARD
+    return card.is_file() and corpus.folder.name.encode() in card.read_bytes()
+
+
+def _entries(corpora: Mapping[CorpusName, Corpus]) -> list[dict[str, Any]]:
+    # Equal values are one object, which YAML writes once: every load parses this file.
+    columns = SCHEMA.names
+    files: dict[Path, list[dict[str, str]]] = {}
+    entries = []
+    for name, corpus in corpora.items():
+        for config in configs_of(name):
+            entry: dict[str, Any] = {"config_name": config.name, "version": DATASET_VERSION}
+            entry["data_files"] = files.setdefault(corpus.file(config, "train"), _data_files(corpus, config))
+            if member := membership_column(config):
+                entry |= {"columns": columns, "filters": [[member, "==", True]]}
+            if name == "sample":
+                entry["description"] = config.description
+            entries.append(entry)
+    if "us" not in corpora:
+        entries.append(_NOT_BUILT)
+    return [
+        entry | {"default": True} if entry["config_name"] == DEFAULT_CONFIG else entry for entry in entries
+    ]
+
+
+def _data_files(corpus: Corpus, config: Config) -> list[dict[str, str]]:
+    return [
+        {"split": split, "path": glob.escape(corpus.file(config, split).as_posix())}
+        for split in config.splits
+    ]
+
+
+def _prepare_sample(folder: Path) -> None:
+    """Prove that the folder loads, and leave two configs in the cache of `datasets`.
+
+    Offline and outside a built folder, `load_dataset` falls back on that cache. Finding one config there,
+    it returns it as the default, whichever it is; finding two, it fails, as it should.
+    """
+    import datasets
+
+    for config in configs_of("sample"):
+        datasets.load_dataset_builder(str(folder), config.name).download_and_prepare()

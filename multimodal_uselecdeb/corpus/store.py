@@ -1,0 +1,117 @@
+"""Built corpora in the cache.
+
+A corpus is one Parquet file of all its sentences and one for each split. A split's file holds the rows
+that any config puts there, with a true-or-false column for each config, so that the configs share it.
+"""
+
+import json
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from filelock import FileLock
+
+from multimodal_uselecdeb.corpus.configs import SPLITS, Config, CorpusName
+from multimodal_uselecdeb.corpus.schema import SCHEMA, features
+from multimodal_uselecdeb.storage import digest, home, parquet_bytes, sha256, write_atomically
+
+FORMAT_VERSION = 1
+_MANIFEST = "manifest.json"
+_ALL_SENTENCES = "sentences"
+
+
+@dataclass(frozen=True)
+class Corpus:
+    folder: Path
+    data_hash: str  # of the rows' values, so the same on every machine
+    checksums: dict[str, str]  # of the files, by part
+
+    def file(self, config: Config, split: str) -> Path:
+        part = _ALL_SENTENCES if config.protocol == "unsplit" else split
+        return _part_path(self.folder, part, self.checksums[part])
+
+    def read(self, config: Config, split: str) -> pa.Table:
+        member = membership_column(config)
+        with pq.ParquetFile(self.file(config, split)) as file:
+            table = file.read(SCHEMA.names + ([member] if member else []))
+        return table.filter(table[member]).drop_columns(member) if member else table
+
+
+def membership_column(config: Config) -> str | None:
+    return None if config.protocol == "unsplit" else f"in_{config.name}"
+
+
+def split_hash(table: pa.Table) -> str:
+    return digest(table["id"].to_pylist())
+
+
+def open_corpus(name: CorpusName) -> Corpus:
+    """The cached corpus, built first if it is missing or damaged."""
+    if corpus := cached_corpus(name):
+        return corpus
+    folder = _folder(name)
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / "build.lock"):
+        return cached_corpus(name) or _build(name, folder)
+
+
+def cached_corpus(name: CorpusName) -> Corpus | None:
+    folder = _folder(name)
+    try:
+        manifest = json.loads((folder / _MANIFEST).read_bytes())
+        corpus = Corpus(folder, manifest["data_hash"], manifest["checksums"])
+        expected = {part: corpus.checksums[part] for part in (_ALL_SENTENCES, *SPLITS)}
+        is_whole = all(
+            sha256(_part_path(folder, part, checksum).read_bytes()) == checksum
+            for part, checksum in expected.items()
+        )
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return None
+    return corpus if is_whole else None
+
+
+def _build(name: CorpusName, folder: Path) -> Corpus:
+    from multimodal_uselecdeb.corpus.assemble import assemble
+
+    rows, members = assemble(name)
+    sentences = pa.Table.from_pylist(rows, features().arrow_schema)
+    parts = {_ALL_SENTENCES: sentences}
+    for split in SPLITS:
+        used = set().union(*(by_split[split] for by_split in members.values()))
+        table = sentences.filter([row["id"] in used for row in rows])
+        ids = table["id"].to_pylist()
+        for config, by_split in members.items():
+            table = table.append_column(
+                membership_column(config), pa.array([id_ in by_split[split] for id_ in ids])
+            )
+        parts[split] = table
+
+    checksums = {}
+    for part, table in parts.items():
+        content = parquet_bytes(table)
+        checksums[part] = sha256(content)
+        write_atomically(_part_path(folder, part, checksums[part]), content)
+    corpus = Corpus(folder, digest(rows), checksums)
+    # Written last: a build counts only once its manifest is there.
+    manifest = {"format_version": FORMAT_VERSION, "data_hash": corpus.data_hash, "checksums": checksums}
+    write_atomically(folder / _MANIFEST, json.dumps(manifest, indent=1).encode())
+    return corpus
+
+
+def _part_path(folder: Path, part: str, checksum: str) -> Path:
+    # `datasets` returns its cached rows for a file that is rewritten under the same name.
+    return folder / f"{part}-{checksum[:16]}.parquet"
+
+
+def _folder(name: CorpusName) -> Path:
+    return home() / "corpus" / f"{name}-{_recipe_hash()[:16]}"
+
+
+@cache
+def _recipe_hash() -> str:
+    """Covers the code, the rosters, the pinned checksums and the sample, so no change meets an old build."""
+    package = Path(__file__).parent
+    paths = sorted([*package.glob("*.*"), *package.glob("sample/*")])
+    return digest([sha256(path.read_bytes()) for path in paths])

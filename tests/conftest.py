@@ -1,0 +1,81 @@
+"""Tests use their own caches and reach no network. Those on the real corpus need USELECDEB_SOURCES."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+_given = os.environ.get("USELECDEB_SOURCES", "")
+REAL_SOURCES = _given if "://" in _given or not _given else str(Path(_given).expanduser().resolve())
+_scratch = tempfile.TemporaryDirectory(prefix="uselecdeb-tests-")
+# Set here because the Hugging Face libraries read them on import.
+os.environ.pop("HF_DATASETS_CACHE", None)
+os.environ |= {
+    "USELECDEB_HOME": f"{_scratch.name}/home",
+    "USELECDEB_SOURCES": f"{_scratch.name}/no-sources",
+    "HF_HOME": f"{_scratch.name}/hf",
+    "HF_HUB_OFFLINE": "1",
+    "no_proxy": "127.0.0.1",
+}
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_unconfigure():
+    _scratch.cleanup()
+
+
+@pytest.fixture(scope="session")
+def real_home():
+    if not REAL_SOURCES:
+        pytest.skip("set USELECDEB_SOURCES to test the real corpus")
+    return f"{_scratch.name}/real-home"
+
+
+@pytest.fixture
+def real_sources(real_home, monkeypatch):
+    monkeypatch.setenv("USELECDEB_SOURCES", REAL_SOURCES)
+    monkeypatch.setenv("USELECDEB_HOME", real_home)
+    return REAL_SOURCES
+
+
+@pytest.fixture
+def empty_home(tmp_path, monkeypatch):
+    home = tmp_path / "cache [é] home"
+    monkeypatch.setenv("USELECDEB_HOME", str(home))
+    return home
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty working directory."""
+    path = tmp_path / "my wörk"
+    path.mkdir()
+    monkeypatch.chdir(path)
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
+    return path
+
+
+@pytest.fixture
+def python(folder):
+    """Run Python in a new process, and expect it to succeed or to fail."""
+
+    def call(*arguments, fails=False, cwd=folder):
+        done = subprocess.run(
+            [sys.executable, *arguments], cwd=cwd, capture_output=True, text=True, timeout=300
+        )
+        assert bool(done.returncode) == fails, done.stdout + done.stderr
+        return done
+
+    return call
+
+
+@pytest.fixture
+def cli(python):
+    # -P leaves the working directory off the path, as the installed command does.
+    return lambda *arguments, **options: python("-P", "-m", "multimodal_uselecdeb", *arguments, **options)
