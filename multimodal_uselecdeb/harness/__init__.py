@@ -1,0 +1,1 @@
+"""Tasks, the model protocol, runs, scores and the leaderboard. Models are named by string only."""

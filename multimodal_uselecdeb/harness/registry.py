@@ -1,0 +1,122 @@
+"""Models by name. A model's module is imported only when it is asked for."""
+
+import inspect
+import os
+import pkgutil
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter, ValidationError
+
+from multimodal_uselecdeb.errors import UnknownNameError, UselecdebError
+from multimodal_uselecdeb.harness.protocol import Factory, Model
+
+
+class Registered(NamedTuple):
+    target: str
+    description: str
+    extra: str | None = None  # of this package, that the model needs
+
+
+_MODELS = "multimodal_uselecdeb.models"
+REGISTRY = {
+    "majority": Registered(f"{_MODELS}.chance:Majority", "always the commonest training class"),
+    "random": Registered(f"{_MODELS}.chance:Random", "a draw from the training class shares"),
+    "duration": Registered(f"{_MODELS}.timing:Duration", "boosted trees on the sentence's duration alone"),
+    "timing": Registered(f"{_MODELS}.timing:Timing", "boosted trees on length, pauses and speaking rate"),
+    "tfidf": Registered(f"{_MODELS}.tfidf:Tfidf", "logistic regression on TF-IDF of words and bigrams"),
+    "bert": Registered(
+        f"{_MODELS}.bert:Bert", "a fine-tuned Hugging Face encoder, BERT-base by default", "neural"
+    ),
+}
+LIGHT_MODELS = tuple(name for name, entry in REGISTRY.items() if entry.extra is None)
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    base_name: str
+    factory: Factory
+    changes: dict[str, Any] = field(default_factory=dict)  # settings that differ from their defaults
+
+    @property
+    def name(self) -> str:
+        changes = ",".join(f"{key}={value}" for key, value in sorted(self.changes.items()))
+        return f"{self.base_name}[{changes}]" if changes else self.base_name
+
+    @property
+    def parameters(self) -> dict[str, inspect.Parameter]:
+        return {
+            name: parameter
+            for name, parameter in inspect.signature(self.factory, eval_str=True).parameters.items()
+            if name != "seed" and parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+        }
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {name: parameter.default for name, parameter in self.parameters.items()} | self.changes
+
+    def with_settings(self, settings: Mapping[str, Any]) -> "ModelSpec":
+        """Take the settings that this model has, converting text to each one's type."""
+        changes = {}
+        for name, parameter in self.parameters.items():
+            if name in settings:
+                if (value := self._converted(parameter, settings[name])) != parameter.default:
+                    changes[name] = value
+            elif parameter.default is parameter.empty:
+                raise UselecdebError(f"Model {self.base_name!r} needs a value for its setting {name!r}.")
+        return ModelSpec(self.base_name, self.factory, changes)
+
+    def create(self, seed: int) -> Model:
+        takes_seed = "seed" in inspect.signature(self.factory).parameters
+        model = self.factory(**self.changes, **({"seed": seed} if takes_seed else {}))
+        for method in ("fit", "predict_proba"):
+            if not callable(getattr(model, method, None)):
+                raise UselecdebError(f"Model {self.name!r} has no `{method}` method.")
+        return model
+
+    def _converted(self, parameter: inspect.Parameter, value: Any) -> Any:
+        kind = parameter.annotation
+        if kind is parameter.empty:
+            is_typed_by_default = isinstance(value, str) and isinstance(parameter.default, int | float)
+            kind = type(parameter.default) if is_typed_by_default else Any
+        try:
+            return TypeAdapter(kind).validate_python(value)
+        except ValidationError as error:
+            cause = error.errors()[0]["msg"]
+            raise UselecdebError(
+                f"Setting {parameter.name}={value!r} of {self.base_name!r}: {cause}."
+            ) from None
+
+
+def find_model(model: str | Factory) -> ModelSpec:
+    """A registered name, a `module:factory` path, or the factory itself."""
+    if not isinstance(model, str):
+        if not hasattr(model, "__name__"):
+            raise UselecdebError(f"Pass a class or a function that makes the model, not {model!r}.")
+        return ModelSpec(f"{model.__module__}:{model.__name__}", model)
+    if model in REGISTRY:
+        return ModelSpec(model, _import_registered(model))
+    if ":" not in model:
+        raise UnknownNameError("model", model, REGISTRY)
+    # A console script, unlike `python -m`, does not look in the working directory.
+    if os.curdir not in sys.path:
+        sys.path.append(os.curdir)
+    try:
+        return ModelSpec(model, pkgutil.resolve_name(model))
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UselecdebError(f"Cannot import model {model!r}: {error}.") from error
+
+
+def _import_registered(name: str) -> Factory:
+    entry = REGISTRY[name]
+    try:
+        factory: Factory = pkgutil.resolve_name(entry.target)
+    except ModuleNotFoundError as error:
+        if entry.extra is None:
+            raise
+        raise UselecdebError(
+            f'Model {name!r} needs {error.name}. In the repository, run: pip install -e ".[{entry.extra}]"'
+        ) from error
+    return factory

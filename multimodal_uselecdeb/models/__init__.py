@@ -1,0 +1,1 @@
+"""The registered baselines and the training engine."""

@@ -1,0 +1,68 @@
+"""Sentences laid end to end in rows, so that almost no work is spent on padding."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Integers = NDArray[np.int64]
+# tight: the fewest cells. steady: one width, so that a few CUDA graphs serve every batch.
+# padded: a row for each sentence, for an encoder that cannot be packed.
+Style = Literal["tight", "steady", "padded"]
+
+NO_SENTENCE = -1
+_WIDTH_STEP = 8
+
+
+class PackedText:
+    def __init__(self, sentences: Sequence[Sequence[int]], pad_token: int, style: Style) -> None:
+        self._sentences = [np.asarray(tokens) for tokens in sentences]
+        self._pad_token = pad_token
+        self._style = style
+        self.lengths: Integers = np.array([len(tokens) for tokens in sentences], dtype=np.int64)
+
+    def layout(self, examples: Integers) -> Integers:
+        """Shape (3, rows, width): each cell's token, its position, and its sentence's index in `examples`."""
+        width, rows = self._arrange(self.lengths[examples].tolist())
+        cells = np.empty((3, len(rows), width), dtype=np.int64)
+        cells[0], cells[1], cells[2] = self._pad_token, 0, NO_SENTENCE
+        for row, slots in enumerate(rows):
+            start = 0
+            for slot in slots:
+                tokens = self._sentences[examples[slot]]
+                span = cells[:, row, start : start + len(tokens)]
+                span[0], span[1], span[2] = tokens, np.arange(len(tokens)), slot
+                start += len(tokens)
+        return cells
+
+    def _arrange(self, lengths: list[int]) -> tuple[int, list[list[int]]]:
+        if self._style == "padded":
+            return max(lengths), [[slot] for slot in range(len(lengths))]
+        if self._style == "steady":
+            width = _rounded_up(int(self.lengths.max()))
+            return width, fill_rows(lengths, width)
+        # Narrow rows, because attention costs the square of the width: on a CPU, 704 tokens
+        # train in half the time as 11 rows of 64 that they take as one row.
+        widths = [_rounded_up(max(lengths)) + _WIDTH_STEP * extra for extra in range(3)]
+        return min(
+            ((width, fill_rows(lengths, width)) for width in widths), key=lambda plan: plan[0] * len(plan[1])
+        )
+
+
+def fill_rows(lengths: Sequence[int], width: int) -> list[list[int]]:
+    """First-fit decreasing: the indices of the sentences in each row."""
+    rows: list[list[int]] = []
+    room: list[int] = []
+    for slot in sorted(range(len(lengths)), key=lambda slot: -lengths[slot]):
+        row = next((row for row, left in enumerate(room) if left >= lengths[slot]), len(rows))
+        if row == len(rows):
+            rows.append([])
+            room.append(width)
+        rows[row].append(slot)
+        room[row] -= lengths[slot]
+    return rows
+
+
+def _rounded_up(width: int) -> int:
+    return -(-width // _WIDTH_STEP) * _WIDTH_STEP
