@@ -1,0 +1,3 @@
+from multimodal_uselecdeb.cli.main import main
+
+main()

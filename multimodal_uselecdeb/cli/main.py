@@ -1,0 +1,44 @@
+"""The entry point."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from multimodal_uselecdeb import __version__
+from multimodal_uselecdeb.cli import benchmark, dataset
+from multimodal_uselecdeb.errors import UselecdebError
+
+# Plain help: formatting it with Rich would double its time.
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+app.command()(benchmark.quickstart)
+app.command()(dataset.build)
+app.command("list")(benchmark.list_names)
+app.command()(benchmark.run)
+app.command()(benchmark.leaderboard)
+app.command()(dataset.sources)
+app.command()(dataset.card)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Argument mining from the speech and text of US presidential debates."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="uselecdeb")
+    except (UselecdebError, OSError) as error:
+        sys.exit(f"Error: {error}")
