@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 from multimodal_uselecdeb.errors import SourceCorruptError, SourceUnavailableError, UselecdebError
 
 if TYPE_CHECKING:
-    from multimodal_uselecdeb.corpus.builder import load
     from multimodal_uselecdeb.harness.runner import run
+    from multimodal_uselecdeb.loading import load
 
 __version__ = "0.1.0"
 __all__ = ["SourceCorruptError", "SourceUnavailableError", "UselecdebError", "load", "run"]
 
 # Imported on first use, so that `uselecdeb --help` does not wait for `datasets`.
-_LAZY = {"load": "corpus.builder", "run": "harness.runner"}
+_LAZY = {"load": "loading", "run": "harness.runner"}
 
 
 def __getattr__(name: str) -> Any:

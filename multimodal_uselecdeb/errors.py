@@ -1,6 +1,7 @@
 """Errors whose message is meant for the user; the command line prints them without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -22,3 +23,14 @@ class UnknownNameError(UselecdebError, ValueError):
         close = get_close_matches(name.lower(), choices, n=1)
         hint = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(choices) or '(none)'}."
         super().__init__(f"Unknown {kind} {name!r}. {hint}")
+
+
+@contextmanager
+def needing_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Turn a failed import of an optional library into its install command."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise UselecdebError(
+            f'{purpose} needs {error.name}. In the repository, run: pip install -e ".[{extra}]"'
+        ) from error

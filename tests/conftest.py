@@ -1,9 +1,13 @@
 """Tests use their own caches and reach no network. Those on the real corpus need USELECDEB_SOURCES."""
 
+import contextlib
+import functools
+import http.server
 import os
 import subprocess
 import sys
 import tempfile
+import threading
 from pathlib import Path
 
 import pytest
@@ -11,6 +15,7 @@ from hypothesis import settings
 
 _given = os.environ.get("USELECDEB_SOURCES", "")
 REAL_SOURCES = _given if "://" in _given or not _given else str(Path(_given).expanduser().resolve())
+REAL_RECORDINGS = Path(os.environ.get("USELECDEB_TEST_RECORDINGS") or "unset").resolve()
 _scratch = tempfile.TemporaryDirectory(prefix="uselecdeb-tests-")
 # Set here because the Hugging Face libraries read them on import.
 os.environ.pop("HF_DATASETS_CACHE", None)
@@ -42,6 +47,31 @@ def real_sources(real_home, monkeypatch):
     monkeypatch.setenv("USELECDEB_SOURCES", REAL_SOURCES)
     monkeypatch.setenv("USELECDEB_HOME", real_home)
     return REAL_SOURCES
+
+
+@pytest.fixture(scope="session")
+def real_recordings():
+    """Real speech: mp3 files, each with an aeneas sync map of the same name."""
+    if not os.environ.get("USELECDEB_TEST_RECORDINGS"):
+        pytest.skip("set USELECDEB_TEST_RECORDINGS to test on real speech")
+    recordings = sorted(REAL_RECORDINGS.glob("*.mp3"))
+    assert recordings
+    return recordings
+
+
+@pytest.fixture
+def serve():
+    """Serve a folder on loopback, and give its URL."""
+    with contextlib.ExitStack() as stack:
+
+        def start(folder):
+            handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+            server = stack.enter_context(http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler))
+            threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+            stack.callback(server.shutdown)
+            return f"http://127.0.0.1:{server.server_port}"
+
+        yield start
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
+import importlib
 import json
 import statistics
+import sys
 from pathlib import Path
 from typing import ClassVar
 
@@ -113,7 +115,7 @@ def test_a_model_sees_only_what_it_declares(run):
 
 
 def test_test_labels_reach_no_input_and_no_choice(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(Spy, "modalities", tuple(MODALITIES), raising=False)
+    monkeypatch.setattr(Spy, "modalities", set(MODALITIES) - {"audio"}, raising=False)
     run([Spy, *LIGHT_MODELS], out=tmp_path / "true")
     flipped = assemble.assemble("sample")
     for row in flipped.rows:
@@ -175,6 +177,18 @@ def test_changed_settings_and_files_are_new_experiments(run, tmp_path):
     notes.write_text("three")
     run(settings={"notes": str(notes)})
     assert len(Spy.fits) == len(derive_leaderboard(tmp_path).entries) == 4
+
+
+def test_code_edited_since_its_import_is_refused_until_reloaded(run, tmp_path, monkeypatch):
+    source = "from {} import Spy\ndef make(size: 'OnlyForTypeCheckers' = 1): return Spy()"
+    (tmp_path / "edited.py").write_text(source.format(__name__))
+    monkeypatch.syspath_prepend(tmp_path)
+    (before,) = run("edited:make", settings={"size": "2"})
+    (tmp_path / "edited.py").write_text(source.format(__name__) + " or None")
+    with pytest.raises(mu.UselecdebError, match="changed since it was imported"):
+        run("edited:make")
+    importlib.reload(sys.modules["edited"])
+    assert run("edited:make", settings={"size": "2"})[0].key != before.key
 
 
 def test_a_closure_is_never_reused(run):

@@ -9,8 +9,8 @@ import pytest
 import multimodal_uselecdeb as mu
 from multimodal_uselecdeb.corpus import assemble, store
 from multimodal_uselecdeb.corpus.configs import CONFIGS
-from multimodal_uselecdeb.corpus.folder import build_folder
 from multimodal_uselecdeb.corpus.schema import SCHEMA
+from multimodal_uselecdeb.folder import build_folder
 
 PACKAGE = Path(mu.__file__).parent
 LOAD = "from datasets import load_dataset; print(load_dataset('multimodal_uselecdeb', {}).num_rows)"

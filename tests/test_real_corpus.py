@@ -1,6 +1,4 @@
 import functools
-import http.server
-import threading
 from collections import Counter
 from pathlib import Path
 
@@ -117,17 +115,11 @@ assert load_dataset("multimodal_uselecdeb", "transcripts").num_rows == {"train":
     )
 
 
-def test_saved_sources_build_the_same_corpus_over_http(cli, folder, monkeypatch):
+def test_saved_sources_build_the_same_corpus_over_http(cli, folder, serve, monkeypatch):
     cli("sources", "mirror")
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder / "mirror")
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setenv("USELECDEB_SOURCES", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setenv("USELECDEB_HOME", str(folder / "home"))
-        try:
-            assert open_corpus("us").data_hash[:16] == DATA_HASHES["us"]
-        finally:
-            server.shutdown()
+    monkeypatch.setenv("USELECDEB_SOURCES", serve(folder / "mirror"))
+    monkeypatch.setenv("USELECDEB_HOME", str(folder / "home"))
+    assert open_corpus("us").data_hash[:16] == DATA_HASHES["us"]
 
 
 def test_each_seed_takes_its_own_replicate(tmp_path):

@@ -101,5 +101,5 @@ def test_a_folder_tells_missing_from_corrupt(tmp_path, monkeypatch):
 
 def test_every_pin_names_a_commit():
     pins = sources.pinned()
-    assert len(pins) == 1 + 47 + 6 + 1
+    assert len(pins) == 1 + 47 + 1 + 6 + 1
     assert {(len(path.split("/")[2]), len(checksum)) for path, checksum in pins.items()} == {(40, 64)}

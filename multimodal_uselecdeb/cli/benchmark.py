@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from multimodal_uselecdeb.cli.dataset import build
+from multimodal_uselecdeb.cli.options import assignments
 from multimodal_uselecdeb.errors import SourceUnavailableError, UselecdebError
 
 _RUNS = Path("runs")
@@ -25,7 +26,7 @@ _Configs = Annotated[
 
 
 def quickstart(out: _Out = _RUNS) -> None:
-    """Build the corpus, run the light baselines and show the leaderboard."""
+    """Build, run the light baselines and show the leaderboard."""
     from multimodal_uselecdeb.corpus.configs import DEFAULT_CONFIG, SAMPLE_NOTICE
     from multimodal_uselecdeb.harness.registry import LIGHT_MODELS
 
@@ -47,6 +48,9 @@ def run(
     ],
     task: _Tasks = None,
     config: _Configs = None,
+    audio: Annotated[
+        str | None, typer.Option(help="The source for models that read audio.", metavar="SOURCE")
+    ] = None,
     seeds: Annotated[int, typer.Option(help="How many seeds, counted from 0.")] = 5,
     out: _Out = _RUNS,
     settings: Annotated[
@@ -54,19 +58,19 @@ def run(
         typer.Option("--set", help="A model setting; may be repeated.", metavar="NAME=VALUE"),
     ] = None,
 ) -> None:
-    """Train and score models; by default on task asd and config full."""
+    """Train and score models.
+
+    By default on task asd and config full, with five seeds.
+    """
     from multimodal_uselecdeb.cli.tables import show_entries
     from multimodal_uselecdeb.corpus.configs import DEFAULT_CONFIG
     from multimodal_uselecdeb.harness import runner
 
-    values = {}
-    for setting in settings or ():
-        name, equals, value = setting.partition("=")
-        if not equals:
-            raise UselecdebError(f"--set takes NAME=VALUE, not {setting!r}.")
-        values[name.strip().replace("-", "_")] = value.strip()
+    values = assignments("--set", settings)
     configs = _config_names(config or [DEFAULT_CONFIG])
-    show_entries(runner.run(models, task=task, config=configs, seeds=seeds, out=out, settings=values))
+    show_entries(
+        runner.run(models, task=task, config=configs, audio=audio, seeds=seeds, out=out, settings=values)
+    )
     print(f"Results are under {out / 'results'}; the leaderboard is {out / 'leaderboard.json'}.")
 
 
@@ -90,7 +94,8 @@ def leaderboard(
 
 
 def list_names() -> None:
-    """Show the models, tasks and configs."""
+    """Show the models, tasks, configs and audio sources."""
+    from multimodal_uselecdeb.audio.sources import SOURCES
     from multimodal_uselecdeb.cli.tables import show_names
     from multimodal_uselecdeb.corpus.configs import BASE_CONFIGS
     from multimodal_uselecdeb.harness.registry import REGISTRY
@@ -99,6 +104,7 @@ def list_names() -> None:
     show_names("Models", {name: entry.description for name, entry in REGISTRY.items()})
     show_names("Tasks", {name: task.description for name, task in TASKS.items()})
     show_names("Configs", {config.name: config.description for config in BASE_CONFIGS})
+    show_names("Audio sources", SOURCES)
 
 
 def _config_names(given: list[str]) -> list[str]:

@@ -15,7 +15,7 @@ def build(
     import datasets
 
     from multimodal_uselecdeb.corpus.configs import CONFIGS, DATASET_NAME, DEFAULT_CONFIG, SAMPLE_NOTICE
-    from multimodal_uselecdeb.corpus.folder import build_folder
+    from multimodal_uselecdeb.folder import build_folder
 
     datasets.disable_progress_bars()
     corpora = build_folder(Path.cwd(), sample_only=sample)
@@ -42,7 +42,7 @@ def sources(folder: Annotated[Path, typer.Argument(help="Where to put them.")]) 
 
 
 def card(out: Annotated[Path, typer.Option(help="The file to write.")] = Path("dataset_card.md")) -> None:
-    """Write the dataset card, with statistics from the built corpus."""
+    """Write the dataset card, with computed statistics."""
     from multimodal_uselecdeb.corpus.card import render_card
     from multimodal_uselecdeb.storage import write_atomically
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from multimodal_uselecdeb import __version__
-from multimodal_uselecdeb.cli import benchmark, dataset
+from multimodal_uselecdeb.cli import benchmark, dataset, features
 from multimodal_uselecdeb.errors import UselecdebError
 
 # Plain help: formatting it with Rich would double its time.
@@ -15,6 +15,7 @@ app = typer.Typer(
 )
 app.command()(benchmark.quickstart)
 app.command()(dataset.build)
+app.command()(features.features)
 app.command("list")(benchmark.list_names)
 app.command()(benchmark.run)
 app.command()(benchmark.leaderboard)

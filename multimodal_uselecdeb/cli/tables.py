@@ -45,12 +45,12 @@ def show_entries(entries: "list[Entry]") -> None:
             *figures,
             box=box.SIMPLE_HEAD,
         )
-        namesakes = Counter(entry.model for entry in contest)
+        namesakes = Counter(map(_label, contest))
         for entry in contest:
             spread = entry.macro_f1
             table.add_row(
                 str(entry.rank or "-"),
-                entry.model + (f" ({entry.key[:6]})" if namesakes[entry.model] > 1 else ""),
+                _label(entry) + (f" ({entry.key[:6]})" if namesakes[_label(entry)] > 1 else ""),
                 f"{spread.mean:.3f}" + ("" if spread.std is None else f" ± {spread.std:.3f}"),
                 f"{entry.weighted_f1.mean:.3f}",
                 f"{entry.accuracy.mean:.3f}",
@@ -58,3 +58,11 @@ def show_entries(entries: "list[Entry]") -> None:
                 f"{entry.fit_seconds:.1f}",
             )
         console.print(table)
+        for source, notice in {
+            entry.audio: entry.audio_notice for entry in contest if entry.audio_notice
+        }.items():
+            console.print(f"{source} is {notice}", style="yellow")
+
+
+def _label(entry: "Entry") -> str:
+    return entry.model + (f" + {entry.audio}" if entry.audio else "") + (", partial" if entry.partial else "")

@@ -1,4 +1,4 @@
-"""The `datasets` builder, and `load`."""
+"""The `datasets` builder."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -16,7 +16,6 @@ from multimodal_uselecdeb.corpus.configs import (
 )
 from multimodal_uselecdeb.corpus.schema import features
 from multimodal_uselecdeb.corpus.store import open_corpus
-from multimodal_uselecdeb.errors import UnknownNameError
 
 
 class MultimodalUSElecDeb(datasets.ArrowBasedBuilder):
@@ -43,27 +42,3 @@ class MultimodalUSElecDeb(datasets.ArrowBasedBuilder):
 
     def _generate_tables(self, split: str) -> Iterator[tuple[Key, pa.Table]]:
         yield Key(0, 0), self._corpus.read(self._selection, split)
-
-
-def load(
-    config: str = DEFAULT_CONFIG,
-    *,
-    split: str | None = None,
-    replicate: int | None = None,
-    streaming: bool = False,
-) -> Any:
-    """Load a config from any folder, building what is missing.
-
-    Returns what `datasets.load_dataset` would: a `DatasetDict`, one `Dataset` if `split` is given, or
-    their iterable forms. `replicate` (0 to 4) picks a draw of a `paper_` config or a fold of `uk2015`.
-    """
-    selection = get_config(config)
-    if replicate is not None:
-        selection = selection.with_replicate(replicate)
-    if split is not None and split.isalpha() and split not in (*selection.splits, "all"):
-        raise UnknownNameError("split", split, selection.splits)
-    builder = MultimodalUSElecDeb(selection.name)
-    if streaming:
-        return builder.as_streaming_dataset(split)
-    builder.download_and_prepare()
-    return builder.as_dataset(split)

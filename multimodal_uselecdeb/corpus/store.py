@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from multimodal_uselecdeb.corpus.configs import SPLITS, Config, CorpusName
 from multimodal_uselecdeb.corpus.schema import SCHEMA, features
-from multimodal_uselecdeb.storage import digest, home, parquet_bytes, sha256, write_atomically
+from multimodal_uselecdeb.storage import digest, file_sha256, home, parquet_bytes, sha256, write_atomically
 
 FORMAT_VERSION = 1
 _MANIFEST = "manifest.json"
@@ -37,6 +37,19 @@ class Corpus:
         with pq.ParquetFile(self.file(config, split)) as file:
             table = file.read(SCHEMA.names + ([member] if member else []))
         return table.filter(table[member]).drop_columns(member) if member else table
+
+    def labelled(self) -> pa.Table:
+        table = self._sentences(SCHEMA.names)
+        return table.filter(table["label"].is_valid())
+
+    def speech_ends(self) -> dict[str, float]:
+        """For each debate, when its last sentence ends, whoever speaks it."""
+        ends = self._sentences(["debate", "end"]).group_by("debate").aggregate([("end", "max")]).to_pydict()
+        return dict(zip(ends["debate"], ends["end_max"], strict=True))
+
+    def _sentences(self, columns: list[str]) -> pa.Table:
+        with pq.ParquetFile(_part_path(self.folder, _ALL_SENTENCES, self.checksums[_ALL_SENTENCES])) as file:
+            return file.read(columns)
 
 
 def membership_column(config: Config) -> str | None:
@@ -64,8 +77,7 @@ def cached_corpus(name: CorpusName) -> Corpus | None:
         corpus = Corpus(folder, manifest["data_hash"], manifest["checksums"])
         expected = {part: corpus.checksums[part] for part in (_ALL_SENTENCES, *SPLITS)}
         is_whole = all(
-            sha256(_part_path(folder, part, checksum).read_bytes()) == checksum
-            for part, checksum in expected.items()
+            file_sha256(_part_path(folder, part, checksum)) == checksum for part, checksum in expected.items()
         )
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return None

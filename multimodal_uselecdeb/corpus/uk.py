@@ -15,6 +15,10 @@ _SPEAKERS = {
 _COMPONENTS = {"C": "claim", "N": "other"}
 
 
+def sentence_id(surname: str, number: int) -> str:
+    return f"uk2015-{surname.lower()}-{number:03}"
+
+
 def uk_rows(files: Mapping[str, bytes]) -> list[Row]:
     rows = []
     for surname, (speaker, party) in _SPEAKERS.items():
@@ -24,7 +28,7 @@ def uk_rows(files: Mapping[str, bytes]) -> list[Row]:
             position = int(number) - 1
             rows.append(
                 {
-                    "id": f"uk2015-{surname.lower()}-{int(number):03}",
+                    "id": sentence_id(surname, int(number)),
                     "debate": "uk2015",
                     "date": datetime.date(2015, 4, 2),
                     "position": position,

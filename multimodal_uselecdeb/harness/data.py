@@ -14,6 +14,7 @@ from multimodal_uselecdeb.corpus.store import Corpus, split_hash
 from multimodal_uselecdeb.corpus.text import count_words
 from multimodal_uselecdeb.errors import UnknownNameError, UselecdebError
 from multimodal_uselecdeb.harness.protocol import MODALITIES, Examples, Inputs, Labels
+from multimodal_uselecdeb.harness.sound import Sound
 from multimodal_uselecdeb.harness.tasks import Task
 
 
@@ -24,6 +25,12 @@ class Split:
     table: pa.Table
     labels: Labels
     classes: tuple[str, ...]
+    sound: Sound | None = None
+
+    def heard(self, sound: Sound) -> "Split":
+        """Only the sentences that have audio, so that no model is handed a stand-in for it."""
+        kept = sound.has(self.table["id"])
+        return Split(self.table.filter(kept), self.labels[kept], self.classes, sound)
 
     @cached_property
     def hash(self) -> str:
@@ -37,6 +44,8 @@ class Split:
         return Examples(self.inputs(modalities).columns, len(self.table), self.labels.copy(), self.classes)
 
     def _column(self, name: str) -> Any:
+        if self.sound and name in MODALITIES["audio"]:
+            return self.sound.column(name, self.table["id"])
         if name == "duration":
             return (self._column("end") - self._column("start")).round(3)
         if name == "words":

@@ -11,6 +11,7 @@ from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.protocol import Factory
 from multimodal_uselecdeb.storage import digest, sha256
 
@@ -38,6 +39,7 @@ def code_of(factory: Factory) -> Code | None:
         module, path = pending.popitem()
         content = path.read_bytes()
         checksums[module] = sha256(content)
+        _refuse_if_edited_since_import(module, checksums[module])
         package = module if path.name == "__init__.py" else module.rpartition(".")[0]
         for name in _imported_names(content, package):
             top = name.partition(".")[0]
@@ -60,6 +62,16 @@ def files_named_by(settings: Mapping[str, Any]) -> dict[str, str]:
             files = sorted(file for file in [Path(value), *Path(value).rglob("*")] if file.is_file())
             stamps[name] = digest([(file, file.stat().st_size, file.stat().st_mtime_ns) for file in files])
     return stamps
+
+
+def _refuse_if_edited_since_import(name: str, checksum: str) -> None:
+    """Or the old code's result would be stored under the new code's hash, as happens easily in a notebook."""
+    # A reload gives the module a new spec.
+    spec = getattr(sys.modules.get(name), "__spec__", None)
+    if spec and vars(spec).setdefault("uselecdeb_checksum", checksum) != checksum:
+        raise UselecdebError(
+            f"{spec.origin} has changed since it was imported. Reload it, or restart Python."
+        )
 
 
 def _imported_names(source: bytes, package: str) -> Iterator[str]:

@@ -26,6 +26,8 @@ class Entry(BaseModel):
     task: str
     config: str
     audio: str | None
+    audio_notice: str | None
+    partial: bool
     seeds: int
     status: Literal["published", "rescored", "reproduced"]
     rank: int | None = None
@@ -72,7 +74,7 @@ def summarise(results: Iterable[Result]) -> list[Entry]:
         runs[result.experiment.key].append(result)
     entries = sorted(map(_entry, runs.values()), key=lambda e: (e.contest, -e.macro_f1.mean, e.model, e.key))
     for _, contest in groupby(entries, key=lambda entry: entry.contest):
-        ranked = [entry for entry in contest if entry.seeds >= SEEDS_TO_RANK]
+        ranked = [entry for entry in contest if entry.seeds >= SEEDS_TO_RANK and not entry.partial]
         means = [entry.macro_f1.mean for entry in ranked]
         for entry in ranked:
             entry.rank = means.index(entry.macro_f1.mean) + 1
@@ -87,6 +89,8 @@ def _entry(runs: list[Result]) -> Entry:
         task=experiment.task,
         config=experiment.config,
         audio=experiment.audio,
+        audio_notice=experiment.audio_notice,
+        partial=experiment.partial,
         seeds=len(runs),
         status="reproduced",
         macro_f1=_spread([each.macro.f1 for each in scores]),

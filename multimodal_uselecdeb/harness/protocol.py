@@ -16,6 +16,7 @@ Probabilities = NDArray[np.float64]
 MODALITIES = {
     "text": ("text",),
     "timing": ("start", "end", "duration", "words", "pause_before", "pause_after", "timing_quality"),
+    "audio": ("audio_features", "mfcc_statistics", "audio_status"),
     "metadata": ("id", "debate", "date", "position", "turn", "speaker", "party"),
 }
 DEFAULT_MODALITIES = ("text",)

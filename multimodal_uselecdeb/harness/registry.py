@@ -5,12 +5,13 @@ import os
 import pkgutil
 import sys
 from collections.abc import Mapping
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import PydanticSchemaGenerationError, TypeAdapter, ValidationError
 
-from multimodal_uselecdeb.errors import UnknownNameError, UselecdebError
+from multimodal_uselecdeb.errors import UnknownNameError, UselecdebError, needing_extra
 from multimodal_uselecdeb.harness.protocol import Factory, Model
 
 
@@ -49,7 +50,7 @@ class ModelSpec:
     def parameters(self) -> dict[str, inspect.Parameter]:
         return {
             name: parameter
-            for name, parameter in inspect.signature(self.factory, eval_str=True).parameters.items()
+            for name, parameter in inspect.signature(self.factory).parameters.items()
             if name != "seed" and parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
         }
 
@@ -77,12 +78,16 @@ class ModelSpec:
         return model
 
     def _converted(self, parameter: inspect.Parameter, value: Any) -> Any:
-        kind = parameter.annotation
+        kind: Any = parameter.empty
+        with suppress(NameError):  # an annotation may name what only a type checker imports
+            kind = inspect.signature(self.factory, eval_str=True).parameters[parameter.name].annotation
         if kind is parameter.empty:
             is_typed_by_default = isinstance(value, str) and isinstance(parameter.default, int | float)
             kind = type(parameter.default) if is_typed_by_default else Any
         try:
             return TypeAdapter(kind).validate_python(value)
+        except PydanticSchemaGenerationError:
+            return value
         except ValidationError as error:
             cause = error.errors()[0]["msg"]
             raise UselecdebError(
@@ -110,13 +115,7 @@ def find_model(model: str | Factory) -> ModelSpec:
 
 
 def _import_registered(name: str) -> Factory:
-    entry = REGISTRY[name]
-    try:
-        factory: Factory = pkgutil.resolve_name(entry.target)
-    except ModuleNotFoundError as error:
-        if entry.extra is None:
-            raise
-        raise UselecdebError(
-            f'Model {name!r} needs {error.name}. In the repository, run: pip install -e ".[{entry.extra}]"'
-        ) from error
+    target, _, extra = REGISTRY[name]
+    with needing_extra(extra, f"Model {name!r}") if extra else nullcontext():
+        factory: Factory = pkgutil.resolve_name(target)
     return factory

@@ -45,6 +45,9 @@ class Experiment(BaseModel):
     code_hash: str
     libraries: dict[str, str]
     files: dict[str, str]
+    audio_hash: str | None = None
+    audio_notice: str | None = None  # set when the voice is artificial
+    partial: bool = False  # some sentences were left out for want of audio
 
     @property
     def key(self) -> str:

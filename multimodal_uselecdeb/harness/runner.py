@@ -9,32 +9,30 @@ from typing import Any
 
 from filelock import FileLock
 
+from multimodal_uselecdeb.audio.sources import SOURCES, AudioSource, get_source
 from multimodal_uselecdeb.corpus.configs import (
-    DATASET_VERSION,
     DEFAULT_CONFIG,
-    SAMPLE_NOTICE,
-    Config,
     get_config,
 )
 from multimodal_uselecdeb.corpus.store import open_corpus
 from multimodal_uselecdeb.errors import UnknownNameError, UselecdebError
-from multimodal_uselecdeb.harness.data import check_fit, read_splits
+from multimodal_uselecdeb.harness.contest import Contest
+from multimodal_uselecdeb.harness.data import check_fit
 from multimodal_uselecdeb.harness.fingerprint import Code, code_of, files_named_by
 from multimodal_uselecdeb.harness.leaderboard import SEEDS_TO_RANK, Entry, summarise, write_leaderboard
-from multimodal_uselecdeb.harness.progress import note, showing_progress, track
 from multimodal_uselecdeb.harness.protocol import Factory
 from multimodal_uselecdeb.harness.registry import ModelSpec, find_model
 from multimodal_uselecdeb.harness.results import (
-    Dataset,
     Experiment,
     Result,
     finished_result,
     result_path,
     save_result,
 )
-from multimodal_uselecdeb.harness.tasks import DEFAULT_TASK, Task, get_task
+from multimodal_uselecdeb.harness.sound import Sound
+from multimodal_uselecdeb.harness.tasks import DEFAULT_TASK, get_task
 from multimodal_uselecdeb.harness.trial import as_json, modalities_of, run_trial
-from multimodal_uselecdeb.storage import digest
+from multimodal_uselecdeb.progress import note, showing_progress, track
 
 
 def run(
@@ -42,6 +40,7 @@ def run(
     *,
     task: str | Sequence[str] | None = None,
     config: str | Sequence[str] = DEFAULT_CONFIG,
+    audio: str | None = None,
     seeds: int = SEEDS_TO_RANK,
     out: str | Path = "runs",
     settings: Mapping[str, Any] | None = None,
@@ -50,28 +49,36 @@ def run(
     """Train and score each model on each task and config, and update `out/leaderboard.json`.
 
     Seeds count from 0, and seed N uses replicate N mod 5 of a config that has replicates. The task is
-    `asd` by default, or `claim` on `uk2015`. Returns the leaderboard entries of these runs.
+    `asd` by default, or `claim` on `uk2015`. `audio` names the source for the models that read audio.
+    Returns the leaderboard entries of these runs.
     """
     if seeds < 1:
         raise UselecdebError(f"The number of seeds must be at least 1, not {seeds}.")
-    contests = [
+    wanted = [
         (selection, get_task(name))
         for selection in map(get_config, _several(config))
         for name in _several(task or ("claim" if selection.corpus == "uk" else DEFAULT_TASK))
     ]
     entrants = [_Entrant(spec) for spec in _specs(_several(models), settings or {})]
+    source = _source_for(entrants, audio)
     # Everything is checked before anything trains.
-    for entrant, (selection, each_task) in product(entrants, contests):
+    for entrant, (selection, each_task) in product(entrants, wanted):
         check_fit(entrant.spec.name, entrant.modalities, selection, each_task)
-        open_corpus(selection.corpus)
+    corpora = {selection.corpus: selection for selection, _ in wanted}
+    for corpus in corpora:
+        open_corpus(corpus)
 
     folder = Path(out).expanduser()
-    folder.mkdir(parents=True, exist_ok=True)
     results: list[Result] = []
     try:
         with showing_progress() if progress else nullcontext():
-            for selection, each_task in track(contests, "configs"):
-                results += _run_contest(entrants, selection, each_task, seeds, folder)
+            sounds = {corpus: Sound(selection, source) for corpus, selection in corpora.items() if source}
+            for selection, each_task in track(wanted, "configs"):
+                contests = {
+                    listens: Contest(selection, each_task, sounds[selection.corpus] if listens else None)
+                    for listens in {entrant.listens for entrant in entrants}
+                }
+                results += _run_contest(entrants, contests, seeds, folder)
     finally:
         if results:
             write_leaderboard(folder)
@@ -85,6 +92,7 @@ class _Entrant:
         self.spec = spec
         model = spec.create(seed=0)
         self.modalities = modalities_of(model)
+        self.listens = "audio" in self.modalities
         settings = as_json(spec.settings | getattr(model, "resolved", {}))
         # Code that cannot be read cannot be shown to be unchanged, so its results are never reused.
         code = code_of(spec.factory) or Code(f"unread-{uuid.uuid4().hex}", {})
@@ -101,38 +109,34 @@ class _Entrant:
 
 
 def _run_contest(
-    entrants: list[_Entrant], config: Config, task: Task, seeds: int, out: Path
+    entrants: list[_Entrant], contests: dict[bool, Contest], seeds: int, out: Path
 ) -> Iterator[Result]:
-    corpus = open_corpus(config.corpus)
-    replicates = [
-        read_splits(corpus, config.with_replicate(index), task) for index in range(config.replicates)
-    ]
-    notice = SAMPLE_NOTICE if config.corpus == "sample" else None
-    contest: dict[str, Any] = {
-        "task": task.name,
-        "config": config.name,
-        "audio": None,
-        "dataset": Dataset(
-            corpus=config.corpus, version=DATASET_VERSION, hash=corpus.data_hash, notice=notice
-        ),
-        "splits_hash": digest([[split.hash for split in splits.values()] for splits in replicates]),
-    }
-    for entrant, seed in track(list(product(entrants, range(seeds))), f"{task.name} on {config.name}"):
-        experiment = Experiment(**entrant.identity, **contest)
+    title = contests[entrants[0].listens].title
+    for entrant, seed in track(list(product(entrants, range(seeds))), title):
+        contest = contests[entrant.listens]
+        experiment = Experiment(**entrant.identity, **contest.identity)
         path = result_path(out, experiment, seed)
         with FileLock(out / ".locks" / f"{experiment.key}-{seed}"):
             result = finished_result(path)
             outcome = "already done"
             if result is None:
-                replicate = seed % len(replicates)
+                replicate = seed % len(contest.replicates)
                 result, predictions = run_trial(
-                    entrant.spec, experiment, replicates[replicate], seed, replicate
+                    entrant.spec, experiment, contest.replicates[replicate], seed, replicate
                 )
                 save_result(path, result, predictions)
                 outcome = f"{result.fit_seconds + result.predict_seconds:.1f} s"
-        name = f"{experiment.model}, {task.name} on {config.name}, seed {seed}"
+        name = f"{experiment.model}, {contest.title}, seed {seed}"
         note(f"{name}: macro-F1 {result.scores.macro.f1:.3f} ({outcome})")
         yield result
+
+
+def _source_for(entrants: list[_Entrant], audio: str | None) -> AudioSource | None:
+    source = None if audio is None else get_source(audio)
+    listeners = [entrant.spec.name for entrant in entrants if entrant.listens]
+    if listeners and not source:
+        raise UselecdebError(f"Model {listeners[0]!r} reads audio. Name a source: {', '.join(SOURCES)}.")
+    return source if listeners else None
 
 
 def _specs(models: list[str | Factory], settings: Mapping[str, Any]) -> list[ModelSpec]:

@@ -6,13 +6,13 @@ import random
 import sys
 import time
 from collections.abc import Mapping, Sequence
+from importlib import metadata
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic_core import to_json
 
-from multimodal_uselecdeb import __version__
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.data import Split
 from multimodal_uselecdeb.harness.metrics import score
@@ -55,7 +55,7 @@ def run_trial(
         predict_seconds=round(finished - fitted, 3),
         peak_memory=memory,
         hardware=hardware(experiment.device),
-        package_version=__version__,
+        package_version=metadata.version("multimodal_uselecdeb"),
         created=datetime.datetime.now(datetime.UTC).replace(microsecond=0),
     )
     return result, predictions

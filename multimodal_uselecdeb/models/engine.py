@@ -11,13 +11,13 @@ import torch
 from torch import nn
 
 from multimodal_uselecdeb.errors import UselecdebError
-from multimodal_uselecdeb.harness.progress import track
 from multimodal_uselecdeb.harness.protocol import Labels, Probabilities
 from multimodal_uselecdeb.models.cpu_dropout import FastDropout
 from multimodal_uselecdeb.models.decision import Decision, LogOdds, choose_decision
 from multimodal_uselecdeb.models.device import Placement
 from multimodal_uselecdeb.models.graphs import GraphedStep
 from multimodal_uselecdeb.models.packing import Integers
+from multimodal_uselecdeb.progress import track
 
 _NO_TARGET = -100
 _PREDICTION_BATCH = {"cpu": 64, "cuda": 512}

@@ -11,6 +11,10 @@ from typing import Any
 
 import yaml
 
+from multimodal_uselecdeb.audio.columns import audio_features
+from multimodal_uselecdeb.audio.sources import AudioSource
+from multimodal_uselecdeb.audio.split_files import configs_with_audio, split_files
+from multimodal_uselecdeb.audio.store import FeatureStore, stored_sources
 from multimodal_uselecdeb.corpus.configs import (
     DATASET_NAME,
     DATASET_VERSION,
@@ -23,11 +27,17 @@ from multimodal_uselecdeb.corpus.schema import SCHEMA
 from multimodal_uselecdeb.corpus.store import Corpus, cached_corpus, membership_column, open_corpus
 from multimodal_uselecdeb.storage import write_atomically
 
+Entry = dict[str, Any]
+
 # `datasets` lets this file override the header of README.md, which the package folder tracks in git.
 _CARD = ".huggingface.yaml"
 _REAL_CORPORA: tuple[CorpusName, ...] = ("us", "uk")
 # With no entry for the default config, `datasets` would hand out the sample in its place.
-_NOT_BUILT = {"config_name": DEFAULT_CONFIG, "data_files": "not-built-yet--run-uselecdeb-build.parquet"}
+_NOT_BUILT = {
+    "config_name": DEFAULT_CONFIG,
+    "default": True,
+    "data_files": "not-built-yet--run-uselecdeb-build.parquet",
+}
 
 
 def build_folder(parent: Path, *, sample_only: bool = False) -> dict[CorpusName, Corpus]:
@@ -49,32 +59,37 @@ def _is_listed(corpus: Corpus, folder: Path) -> bool:
     return card.is_file() and corpus.folder.name.encode() in card.read_bytes()
 
 
-def _entries(corpora: Mapping[CorpusName, Corpus]) -> list[dict[str, Any]]:
-    # Equal values are one object, which YAML writes once: every load parses this file.
-    columns = SCHEMA.names
-    files: dict[Path, list[dict[str, str]]] = {}
+def _entries(corpora: Mapping[CorpusName, Corpus]) -> list[Entry]:
     entries = []
     for name, corpus in corpora.items():
         for config in configs_of(name):
-            entry: dict[str, Any] = {"config_name": config.name, "version": DATASET_VERSION}
-            entry["data_files"] = files.setdefault(corpus.file(config, "train"), _data_files(corpus, config))
-            if member := membership_column(config):
-                entry |= {"columns": columns, "filters": [[member, "==", True]]}
-            if name == "sample":
-                entry["description"] = config.description
-            entries.append(entry)
+            entries.append(_entry(config, {split: corpus.file(config, split) for split in config.splits}))
+        for source in stored_sources(name):
+            store = FeatureStore(name, source)
+            if parts := store.parts():
+                files = split_files(store, parts)
+                entries += [_entry(config, files, source) for config in configs_with_audio(name)]
     if "us" not in corpora:
         entries.append(_NOT_BUILT)
-    return [
-        entry | {"default": True} if entry["config_name"] == DEFAULT_CONFIG else entry for entry in entries
-    ]
+    # Equal lists become one object, which YAML writes once: every load parses this file.
+    shared: dict[str, Any] = {}
+    return [{key: shared.setdefault(repr(value), value) for key, value in entry.items()} for entry in entries]
 
 
-def _data_files(corpus: Corpus, config: Config) -> list[dict[str, str]]:
-    return [
-        {"split": split, "path": glob.escape(corpus.file(config, split).as_posix())}
-        for split in config.splits
-    ]
+def _entry(config: Config, files: Mapping[str, Path], source: AudioSource | None = None) -> Entry:
+    entry: Entry = {
+        "config_name": f"{config.name}-{source.name}" if source else config.name,
+        "version": DATASET_VERSION,
+        "data_files": [
+            {"split": split, "path": glob.escape(path.as_posix())} for split, path in files.items()
+        ],
+    }
+    if member := membership_column(config):
+        entry["columns"] = [*SCHEMA.names, *(audio_features() if source else ())]
+        entry["filters"] = [[member, "==", True]]
+    if entry["config_name"] == DEFAULT_CONFIG:
+        entry["default"] = True
+    return entry
 
 
 def _prepare_sample(folder: Path) -> None:

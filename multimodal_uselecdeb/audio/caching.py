@@ -1,0 +1,88 @@
+"""Get a source's features into the store, from whatever the user has."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from multimodal_uselecdeb.audio.jobs import Job, Problems, run_jobs
+from multimodal_uselecdeb.audio.sources import VOICES, AudioSource
+from multimodal_uselecdeb.audio.store import FeatureStore, Part
+from multimodal_uselecdeb.corpus.configs import Config
+from multimodal_uselecdeb.errors import UselecdebError, needing_extra
+
+
+@dataclass(frozen=True)
+class Originals:
+    """Where the original audio is to come from."""
+
+    recordings: Path | None = None
+    download: bool = False
+    offsets: Mapping[str, float] = field(default_factory=dict)
+    pickle: Path | None = None
+
+
+def open_store(config: Config, source: AudioSource) -> FeatureStore:
+    if config.protocol == "unsplit":
+        raise UselecdebError(f"Only labelled sentences have audio, so config {config.name!r} has none.")
+    return FeatureStore(config.corpus, source)
+
+
+def ready_parts(store: FeatureStore) -> dict[str, Part]:
+    """What the store has, after speaking whatever a voice lacks. Original audio is never made up."""
+    parts = store.parts()
+    if store.source.kind in VOICES and len(parts) < len(store.slots):
+        for debate, problem in cache_features(store, Originals()).items():
+            raise UselecdebError(f"{debate}: {problem}")
+        parts = store.parts()
+    if not parts:
+        raise UselecdebError(
+            "No original audio is stored for this corpus. "
+            "Run `uselecdeb features --audio original` with --recordings, --download or --pickle."
+        )
+    return parts
+
+
+def cache_features(
+    store: FeatureStore, originals: Originals, device: str = "auto", workers: int | None = None
+) -> Problems:
+    """Store what can be stored, and return what went wrong with each of the other debates."""
+    _check(store, originals)
+    if originals.pickle:
+        from multimodal_uselecdeb.audio.authors import pickle_jobs
+
+        return run_jobs(store, pickle_jobs(store, originals.pickle), workers=1)
+    with needing_extra("audio", "Extracting features"):
+        jobs, problems = _extraction_jobs(store, originals, device)
+    return problems | run_jobs(store, jobs, workers)
+
+
+def _extraction_jobs(store: FeatureStore, originals: Originals, device: str) -> tuple[list[Job], Problems]:
+    from multimodal_uselecdeb.audio.extractor import resolve_device
+
+    device = str(resolve_device(device))
+    if store.source.kind in VOICES:
+        from multimodal_uselecdeb.audio.voices import voice_jobs
+
+        return voice_jobs(store, device), {}
+    if store.corpus == "uk" and originals.recordings:
+        from multimodal_uselecdeb.audio.uk_clips import clip_jobs
+
+        return clip_jobs(store, originals.recordings, device), {}
+    from multimodal_uselecdeb.audio.recordings import recording_jobs
+
+    return recording_jobs(store, originals.recordings, originals.download, originals.offsets, device)
+
+
+def _check(store: FeatureStore, originals: Originals) -> None:
+    has_recordings = bool(originals.recordings or originals.download)
+    if store.source.kind in VOICES:
+        if originals != Originals():
+            raise UselecdebError("--recordings, --download, --offset and --pickle go with --audio original.")
+    elif has_recordings == bool(originals.pickle):
+        raise UselecdebError(
+            "Original audio comes either from --recordings and --download, or from --pickle."
+        )
+    elif originals.offsets and (originals.pickle or store.corpus == "uk"):
+        raise UselecdebError("--offset is for recordings of whole debates.")
+    elif originals.download and store.corpus != "us":
+        raise UselecdebError("Only the US debates have links to download. Give --recordings.")

@@ -1,0 +1,47 @@
+"""The names of the audio sources. One never stands in for another."""
+
+import re
+from dataclasses import dataclass
+
+from multimodal_uselecdeb.errors import UnknownNameError, UselecdebError
+
+ORIGINAL = "original"
+WORDS_PER_MINUTE = 200
+VOICES = {"tts_female": "en-us+f3", "tts_male": "en-us"}
+SOURCES = {
+    ORIGINAL: "the debates' own sound, from your recordings or the authors' features",
+    **{name: f"an artificial voice (espeak-ng {voice}), not the paper's" for name, voice in VOICES.items()},
+}
+_RATES = range(100, 401)
+
+
+@dataclass(frozen=True)
+class AudioSource:
+    kind: str
+    words_per_minute: int = WORDS_PER_MINUTE
+
+    @property
+    def name(self) -> str:
+        is_usual = self.words_per_minute == WORDS_PER_MINUTE
+        return self.kind if is_usual else f"{self.kind}_{self.words_per_minute}wpm"
+
+    @property
+    def notice(self) -> str | None:
+        return SOURCES[self.kind] if self.kind in VOICES else None
+
+
+def get_source(name: str, words_per_minute: int | None = None) -> AudioSource:
+    """A voice at another rate is a source of its own, such as `tts_male_150wpm`."""
+    if paced := re.fullmatch(r"(\w+)_(\d+)wpm", name):
+        name, words_per_minute = paced[1], words_per_minute or int(paced[2])
+    if name not in SOURCES:
+        raise UnknownNameError("audio source", name, SOURCES)
+    if words_per_minute is None:
+        return AudioSource(name)
+    if name not in VOICES:
+        raise UselecdebError(f"Only an artificial voice has a rate to set; {name!r} does not.")
+    if words_per_minute not in _RATES:
+        raise UselecdebError(
+            f"The rate must be {_RATES[0]} to {_RATES[-1]} words a minute, not {words_per_minute}."
+        )
+    return AudioSource(name, words_per_minute)

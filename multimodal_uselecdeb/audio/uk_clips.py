@@ -1,0 +1,72 @@
+"""Original audio of the UK corpus, from its archive: `dataset/audio/<Speaker>/<N>.wav`."""
+
+import io
+import re
+import tarfile
+import zlib
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from multimodal_uselecdeb.audio.decoding import decode, joined
+from multimodal_uselecdeb.audio.extractor import features_of
+from multimodal_uselecdeb.audio.jobs import Features, Job
+from multimodal_uselecdeb.audio.store import FeatureStore
+from multimodal_uselecdeb.corpus.uk import sentence_id
+from multimodal_uselecdeb.errors import UselecdebError
+from multimodal_uselecdeb.storage import digest, sha256
+
+ARCHIVE_URL = "http://argumentationmining.disi.unibo.it/dataset_aaai2016.tgz"
+_CLIP = re.compile(r"(?:^|/)(Cameron|Clegg|Miliband)/(\d+)\.wav$", re.IGNORECASE)
+_LARGEST_CLIP_BYTES = 200 * 2**20
+
+
+def clip_jobs(store: FeatureStore, path: Path, device: str) -> list[Job]:
+    """`path` is the archive, or a folder that it was unpacked into."""
+    (slot,) = store.slots.values()
+    checksums: dict[str, str] = {}
+    known = {row["id"] for row in slot.sentences}
+    for id_, name, content in _clips(path):
+        if id_ not in known or id_ in checksums:
+            raise UselecdebError(
+                f"{name} in {path} {'is there twice' if id_ in known else 'has no sentence'}."
+            )
+        checksums[id_] = sha256(content)
+    if not checksums:
+        raise UselecdebError(
+            f"{path} has no clips named like audio/Cameron/1.wav. The archive is {ARCHIVE_URL}."
+        )
+    return [Job(slot, {"clips": digest(checksums)}, partial(_features, path, device))]
+
+
+def _features(path: Path, device: str) -> Features:
+    return features_of(
+        ((id_, joined(decode(io.BytesIO(content), name))) for id_, name, content in _clips(path)), device
+    )
+
+
+def _clips(path: Path) -> Iterator[tuple[str, str, bytes]]:
+    """Sentence id, name and content. Nothing is unpacked to disk."""
+    if path.is_dir():
+        for file in sorted(path.rglob("*")):
+            if id_ := _id_of(file.as_posix(), file.stat().st_size):
+                yield id_, file.relative_to(path).as_posix(), file.read_bytes()
+        return
+    try:
+        with tarfile.open(path) as archive:
+            for member in archive:
+                if member.isfile() and (id_ := _id_of(member.name, member.size)):
+                    content = archive.extractfile(member)
+                    assert content is not None
+                    yield id_, member.name, content.read()
+    except (tarfile.TarError, EOFError, zlib.error) as error:
+        raise UselecdebError(f"{path} is damaged or is not a .tgz archive.") from error
+
+
+def _id_of(name: str, size: int) -> str | None:
+    clip = _CLIP.search(name)
+    if clip and size > _LARGEST_CLIP_BYTES:
+        raise UselecdebError(
+            f"{name} has {size:,} bytes; a sentence's clip may have {_LARGEST_CLIP_BYTES:,}."
+        )
+    return sentence_id(clip[1], int(clip[2])) if clip else None

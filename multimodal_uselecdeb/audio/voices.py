@@ -1,0 +1,68 @@
+"""Every labelled sentence in an artificial voice, as in section 5 of Mestre et al."""
+
+from collections.abc import Sequence
+from functools import cache, partial
+from importlib import metadata
+
+import numpy as np
+
+from multimodal_uselecdeb.audio.espeak import SPEEDS, speak
+from multimodal_uselecdeb.audio.extractor import features_of
+from multimodal_uselecdeb.audio.jobs import Features, Job
+from multimodal_uselecdeb.audio.layout import SAMPLE_RATE
+from multimodal_uselecdeb.audio.sources import VOICES
+from multimodal_uselecdeb.audio.store import FeatureStore
+from multimodal_uselecdeb.corpus.text import count_words, spoken_text
+from multimodal_uselecdeb.errors import UselecdebError
+from multimodal_uselecdeb.storage import digest
+
+_CALIBRATION_SENTENCES = 600
+_CALIBRATION_ROUNDS = 4
+
+
+def voice_jobs(store: FeatureStore, device: str) -> list[Job]:
+    voice = VOICES[store.source.kind]
+    scripts = {
+        debate: {row["id"]: spoken_text(row["text"]) for row in slot.sentences}
+        for debate, slot in store.slots.items()
+    }
+    texts = [text for script in scripts.values() for text in script.values()]
+    speed = calibrate(
+        texts[:: max(len(texts) // _CALIBRATION_SENTENCES, 1)], voice, store.source.words_per_minute
+    )
+    origin = {
+        "engine": f"espeakng-loader {metadata.version('espeakng-loader')}",
+        "voice": voice,
+        "speed": speed,
+    }
+    return [
+        Job(
+            store.slots[debate],
+            origin | {"script": digest(script)},
+            partial(_spoken, script, voice, speed, device),
+        )
+        for debate, script in scripts.items()
+    ]
+
+
+def calibrate(texts: Sequence[str], voice: str, words_per_minute: int) -> int:
+    """The engine's speed that gives this rate on these sentences. Its own scale is off by about a tenth."""
+    if not np.array_equal(speak(texts[0], voice, words_per_minute), speak(texts[0], voice, words_per_minute)):
+        raise UselecdebError(
+            "espeak-ng does not repeat itself in this process. Does other code have it loaded?"
+        )
+    words = sum(map(count_words, texts))
+
+    @cache
+    def measured(speed: int) -> float:
+        return words * 60 * SAMPLE_RATE / sum(len(speak(text, voice, speed)) for text in texts)
+
+    tried = [words_per_minute]
+    for _ in range(_CALIBRATION_ROUNDS):
+        speed = round(tried[-1] * words_per_minute / measured(tried[-1]))
+        tried.append(min(max(speed, SPEEDS[0]), SPEEDS[-1]))
+    return min(tried, key=lambda speed: abs(measured(speed) - words_per_minute))
+
+
+def _spoken(script: dict[str, str], voice: str, speed: int, device: str) -> Features:
+    return features_of(((id_, speak(text, voice, speed)) for id_, text in script.items()), device)

@@ -1,0 +1,74 @@
+"""`mu.load`."""
+
+from pathlib import Path
+from typing import Any
+
+import datasets
+import pyarrow as pa
+from datasets.table import InMemoryTable, MemoryMappedTable, concat_tables
+
+from multimodal_uselecdeb.corpus.builder import MultimodalUSElecDeb
+from multimodal_uselecdeb.corpus.configs import DEFAULT_CONFIG, Config, get_config
+from multimodal_uselecdeb.errors import UnknownNameError, UselecdebError
+from multimodal_uselecdeb.storage import digest
+
+
+def load(
+    config: str = DEFAULT_CONFIG,
+    *,
+    audio: str | None = None,
+    split: str | None = None,
+    replicate: int | None = None,
+    streaming: bool = False,
+) -> Any:
+    """Load a config from any folder, building what is missing.
+
+    Returns what `datasets.load_dataset` would: a `DatasetDict`, one `Dataset` if `split` is given, or
+    their iterable forms. `audio` adds the features of that source, as does a name such as
+    `full-tts_male`. `replicate` (0 to 4) picks a draw of a `paper_` config or a fold of `uk2015`.
+    """
+    name, _, named_audio = config.partition("-")
+    selection = get_config(name)
+    if named_audio and audio not in (None, named_audio):
+        raise UselecdebError(f"Config {config!r} and audio={audio!r} name two sources.")
+    if replicate is not None:
+        selection = selection.with_replicate(replicate)
+    if split is not None and split.isalpha() and split not in (*selection.splits, "all"):
+        raise UnknownNameError("split", split, selection.splits)
+    source = named_audio or audio
+    builder = MultimodalUSElecDeb(selection.name)
+    if streaming and source is None:
+        return builder.as_streaming_dataset(split)
+    builder.download_and_prepare()
+    text = builder.as_dataset(split)
+    return text if source is None else _with_audio(text, selection, source, streaming)
+
+
+def _with_audio(text: Any, config: Config, source: str, streaming: bool) -> Any:
+    """Each split selects from one table of the whole corpus, mapped from the store: nothing is copied."""
+    from multimodal_uselecdeb.audio.caching import open_store, ready_parts
+    from multimodal_uselecdeb.audio.columns import audio_features
+    from multimodal_uselecdeb.audio.sources import get_source
+    from multimodal_uselecdeb.audio.store import audio_hash
+
+    store = open_store(config, get_source(source))
+    parts = ready_parts(store)
+    pieces = [
+        MemoryMappedTable.from_file(str(piece)) if isinstance(piece, Path) else InMemoryTable(piece)
+        for piece in store.pieces(parts)
+    ]
+    table = concat_tables([InMemoryTable(store.sentences), concat_tables(pieces)], axis=1)
+
+    def joined(rows: datasets.Dataset) -> Any:
+        info = rows.info.copy()
+        info.features.update(audio_features())
+        info.description += f". Audio: {store.source.notice or store.source.name}"
+        indices = InMemoryTable(pa.table({"indices": pa.array(store.rows_of(rows.data["id"]), pa.uint64())}))
+        fingerprint = digest([rows._fingerprint, audio_hash(parts)])[:16]
+        dataset = datasets.Dataset(table, info, rows.split, indices, fingerprint)
+        return dataset.to_iterable_dataset() if streaming else dataset
+
+    if isinstance(text, datasets.Dataset):
+        return joined(text)
+    splits = {name: joined(rows) for name, rows in text.items()}
+    return datasets.IterableDatasetDict(splits) if streaming else datasets.DatasetDict(splits)
