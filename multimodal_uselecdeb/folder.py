@@ -5,6 +5,7 @@ it neither copies the corpus into a project nor shadows the installed package.
 """
 
 import glob
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from multimodal_uselecdeb.corpus.configs import (
 )
 from multimodal_uselecdeb.corpus.schema import SCHEMA
 from multimodal_uselecdeb.corpus.store import Corpus, cached_corpus, membership_column, open_corpus
+from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.storage import write_atomically
 
 Entry = dict[str, Any]
@@ -46,7 +48,13 @@ def build_folder(parent: Path, *, sample_only: bool = False) -> dict[CorpusName,
     corpora: dict[CorpusName, Corpus] = {"sample": open_corpus("sample")}
     for name in _REAL_CORPORA:
         if not sample_only:
-            corpora[name] = open_corpus(name)
+            try:
+                corpora[name] = open_corpus(name)
+            except UselecdebError as error:
+                if name == "us":
+                    raise
+                # Its files are a third party's, and their loss must not take the main corpus with it.
+                logging.getLogger(__name__).warning("uk2015 was not built. %s", error)
         elif (corpus := cached_corpus(name)) and _is_listed(corpus, folder):
             corpora[name] = corpus
     write_atomically(folder / _CARD, yaml.safe_dump({"configs": _entries(corpora)}, sort_keys=False).encode())

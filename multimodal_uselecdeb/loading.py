@@ -7,9 +7,10 @@ import datasets
 import pyarrow as pa
 from datasets.table import InMemoryTable, MemoryMappedTable, concat_tables
 
+from multimodal_uselecdeb.audio.sources import get_source, without_source
 from multimodal_uselecdeb.corpus.builder import MultimodalUSElecDeb
 from multimodal_uselecdeb.corpus.configs import DEFAULT_CONFIG, Config, get_config
-from multimodal_uselecdeb.errors import UnknownNameError, UselecdebError
+from multimodal_uselecdeb.errors import UnknownNameError
 from multimodal_uselecdeb.storage import digest
 
 
@@ -27,15 +28,12 @@ def load(
     their iterable forms. `audio` adds the features of that source, as does a name such as
     `full-tts_male`. `replicate` (0 to 4) picks a draw of a `paper_` config or a fold of `uk2015`.
     """
-    name, _, named_audio = config.partition("-")
+    (name,), source = without_source([config], audio)
     selection = get_config(name)
-    if named_audio and audio not in (None, named_audio):
-        raise UselecdebError(f"Config {config!r} and audio={audio!r} name two sources.")
     if replicate is not None:
         selection = selection.with_replicate(replicate)
     if split is not None and split.isalpha() and split not in (*selection.splits, "all"):
         raise UnknownNameError("split", split, selection.splits)
-    source = named_audio or audio
     builder = MultimodalUSElecDeb(selection.name)
     if streaming and source is None:
         return builder.as_streaming_dataset(split)
@@ -48,7 +46,6 @@ def _with_audio(text: Any, config: Config, source: str, streaming: bool) -> Any:
     """Each split selects from one table of the whole corpus, mapped from the store: nothing is copied."""
     from multimodal_uselecdeb.audio.caching import open_store, ready_parts
     from multimodal_uselecdeb.audio.columns import audio_features
-    from multimodal_uselecdeb.audio.sources import get_source
     from multimodal_uselecdeb.audio.store import audio_hash
 
     store = open_store(config, get_source(source))

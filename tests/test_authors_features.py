@@ -47,6 +47,13 @@ def test_a_file_that_pandas_1_wrote(take, version):
     assert all(row["audio_features"] == [] for row in rows if row not in heard)
 
 
+def test_features_from_a_recording_are_not_replaced(store, take):
+    store.slots["5_2039"].write({"recording": "checksum", "offset": 1.5}, {})
+    before = store.parts()
+    assert take(written_by("1.5.3")) == {}
+    assert store.parts() == before
+
+
 def test_a_join_that_does_not_fit_is_refused(store, take, monkeypatch):
     def arrays(debate):
         rows = store.slots[debate].sentences

@@ -42,7 +42,8 @@ def test_every_format_gives_the_same_sound_at_the_same_time(tmp_path, name, rate
 @pytest.mark.parametrize("lost_bytes", [0, 100])
 def test_joined_mp3_files_are_read_to_the_end(tmp_path, lost_bytes):
     path = write_sound(tmp_path / "a.mp3", glide(2, 44100), 44100)
-    path.write_bytes((path.read_bytes() * 2)[lost_bytes:])
+    frames = path.read_bytes()[path.read_bytes().index(b"\xff\xfb") :]  # without the ID3 tag
+    path.write_bytes((frames * 2)[lost_bytes:])
     assert len(read(path)) / 22050 == pytest.approx(4, abs=0.2)
 
 
@@ -51,6 +52,17 @@ def test_what_is_not_a_recording_is_named(folder, content):
     write_sound(folder / "other.wav", glide(1, 8000), 8000)
     with pytest.raises(UselecdebError, match=r"x\.mp3 is damaged or is not a recording"):
         list(decode(io.BytesIO(content), "x.mp3"))
+
+
+@pytest.mark.parametrize("name", ["a.webm", "a.flac", "a.m4a"])
+def test_a_hole_in_the_middle_is_refused(tmp_path, name):
+    path = write_sound(tmp_path / name, glide(20, 16000), 16000)
+    content = bytearray(path.read_bytes())
+    hole = slice(len(content) * 40 // 100, len(content) * 45 // 100)
+    content[hole] = bytes(len(content[hole]))
+    path.write_bytes(content)
+    with pytest.raises(UselecdebError, match="is damaged"):
+        read(path)
 
 
 @given(

@@ -166,6 +166,12 @@ def test_bad_settings_are_named(encoder_folder, tmp_path, settings, message):
         mu.run("bert", config="sample", out=tmp_path, settings={"encoder": encoder_folder} | settings)
 
 
+def test_an_encoder_saved_without_its_tokenizer_is_refused(tmp_path):
+    tiny("bert").save_pretrained(tmp_path)
+    with pytest.raises(mu.UselecdebError, match="tokenizer"):
+        fitted(str(tmp_path))
+
+
 def test_fast_dropout_drops_its_share_and_keeps_the_mean():
     values = torch.ones(401, 499, requires_grad=True)
     with FastDropout():
@@ -198,13 +204,21 @@ def test_a_step_has_nothing_that_a_cuda_graph_forbids(architecture):
             calls.add(func.overloadpacket.__name__)
             return func(*args, **(kwargs or {}))
 
+    class MoveRecorder(torch.overrides.TorchFunctionMode):
+        """On a CPU these calls move nothing, so they never reach the dispatcher."""
+
+        def __torch_function__(self, func, types, args=(), kwargs=None):
+            calls.add(func.__name__)
+            return func(*args, **(kwargs or {}))
+
     with mock.patch.object(engine_module, "FastDropout", contextlib.nullcontext):
         update = Update(classifier(architecture).train(), Placement("cpu", "bf16"), Recipe(1, 8, 1e-3))
     batch = torch.from_numpy(PackedText(SENTENCES, 0, "steady").layout(np.arange(7))), torch.arange(7) % 2
     update(*batch)
-    with Recorder():
+    with Recorder(), MoveRecorder():
         update(*batch)
-    assert "_fused_adamw_" in calls
+    assert {"_fused_adamw_", "linear"} <= calls
+    assert not calls & {"cpu", "tolist", "numpy", "item"}
     assert not calls & {
         "_local_scalar_dense",
         "is_nonzero",

@@ -52,11 +52,12 @@ def test_the_benchmarks_two_peers_agree(clips):
 def test_features_do_not_depend_on_the_batch_or_the_threads(clips, monkeypatch):
     monkeypatch.setitem(extractor._BATCH_SECONDS, "cpu", 4)
     threads = torch.get_num_threads()
-    with torch.autocast("cpu"):
-        together = extract_features(clips[::-1])[::-1]
+    together = extract_features(clips[::-1])[::-1]
     assert torch.get_num_threads() == threads
     for clip, frames in zip(clips, together, strict=True):
-        np.testing.assert_allclose(extract_features([clip])[0], frames, rtol=1e-5, atol=2e-4)
+        with torch.autocast("cpu"):  # which must make no difference either
+            (alone,) = extract_features([clip])
+        np.testing.assert_allclose(alone, frames, rtol=1e-5, atol=2e-4)
 
 
 def test_silent_and_tiny_clips_are_finite_and_flagged():

@@ -129,7 +129,7 @@ def test_a_newer_format_is_left_alone(store):
         ("sample", "original", "No original audio is stored"),
         ("sample", "female", "Did you mean 'tts_female'"),
         ("sample", "tts_male_9wpm", "100 to 400"),
-        ("sample-tts_male", "tts_female", "two sources"),
+        ("sample-tts_male", "tts_female", "one audio source"),
         ("sample_transcripts", "tts_female", "Only labelled sentences"),
     ],
 )
@@ -139,7 +139,7 @@ def test_one_source_never_stands_in_for_another(store, config, audio, message):
 
 
 def test_a_run_names_its_source_and_reads_the_stores_values(store, tmp_path):
-    entries = mu.run([Listener, "majority"], config="sample", audio="tts_female", out=tmp_path)
+    entries = mu.run([Listener, "majority"], config="sample-tts_female", out=tmp_path)
     assert [(entry.audio, entry.partial, entry.rank) for entry in entries] == [
         ("tts_female", False, 1),
         (None, False, 2),

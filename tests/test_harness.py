@@ -1,5 +1,6 @@
 import importlib
 import json
+import shutil
 import statistics
 import sys
 from pathlib import Path
@@ -179,16 +180,34 @@ def test_changed_settings_and_files_are_new_experiments(run, tmp_path):
     assert len(Spy.fits) == len(derive_leaderboard(tmp_path).entries) == 4
 
 
-def test_code_edited_since_its_import_is_refused_until_reloaded(run, tmp_path, monkeypatch):
-    source = "from {} import Spy\ndef make(size: 'OnlyForTypeCheckers' = 1): return Spy()"
-    (tmp_path / "edited.py").write_text(source.format(__name__))
+def test_a_module_edited_since_its_import_leaves_no_result_to_reuse(run, tmp_path, monkeypatch):
+    source = f"from {__name__} import Spy\ndef make(size: 'OnlyForTypeCheckers' = 1): return Spy()"
+    (tmp_path / "edited.py").write_text(source)
     monkeypatch.syspath_prepend(tmp_path)
-    (before,) = run("edited:make", settings={"size": "2"})
-    (tmp_path / "edited.py").write_text(source.format(__name__) + " or None")
-    with pytest.raises(mu.UselecdebError, match="changed since it was imported"):
-        run("edited:make")
-    importlib.reload(sys.modules["edited"])
-    assert run("edited:make", settings={"size": "2"})[0].key != before.key
+    importlib.import_module("edited")
+    (tmp_path / "edited.py").write_text(source + " or None")
+    (old_code,) = run("edited:make", settings={"size": "2"})
+    del sys.modules["edited"]
+    assert run("edited:make", settings={"size": "2"})[0].key != old_code.key
+
+
+def test_a_scripts_factory_is_never_reused(python, folder):
+    (folder / "script.py").write_text("""
+import shutil
+import sys
+import multimodal_uselecdeb as mu
+class Fixed:
+    def fit(self, train, validation): pass
+    def predict_proba(self, inputs): return [[1 - float(sys.argv[1]), float(sys.argv[1])]] * len(inputs)
+print(mu.run(Fixed, config="sample", seeds=1)[0].accuracy.mean)
+""")
+    assert [float(python("script.py", share).stdout) for share in "01"] == [20 / 79, 59 / 79]
+
+
+def test_a_copied_folder_adds_no_seeds(run, tmp_path):
+    results = tmp_path / run(seeds=3)[0].results
+    shutil.copytree(results, results.with_name("backup"))
+    assert [(entry.seeds, entry.rank) for entry in derive_leaderboard(tmp_path).entries] == [(3, None)]
 
 
 def test_a_closure_is_never_reused(run):
@@ -227,6 +246,7 @@ def test_bad_probabilities_are_refused(run, tmp_path, monkeypatch, output, messa
         ({"models": [Spy, "tfdif"]}, "Did you mean 'tfidf'"),
         ({"models": "nowhere:model"}, "Cannot import model"),
         ({"models": "pathlib:Path"}, "no `fit` method"),
+        ({"models": "math:pi"}, "a class or a function"),
         ({"models": Spy()}, "a class or a function"),
         ({"task": "ASD"}, "Did you mean 'asd'"),
         ({"seeds": 0}, "at least 1"),

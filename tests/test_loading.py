@@ -29,6 +29,11 @@ def test_load_gives_the_columns_and_class_names(folder):
     assert list(folder.iterdir()) == []
 
 
+@pytest.mark.parametrize("kind", ["torch", "numpy", "pandas"])
+def test_rows_convert_to_each_format(kind):
+    assert list(mu.load("sample", split="test").with_format(kind)[:2]["date"]) == ["2039-10-20"] * 2
+
+
 def test_unlabelled_sentences_have_no_label():
     rows = mu.load("sample_transcripts", split="train").to_list()
     moderators = [row for row in rows if row["role"] == "moderator"]

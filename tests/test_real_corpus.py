@@ -1,4 +1,5 @@
 import functools
+import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -67,7 +68,7 @@ def test_only_candidates_in_annotated_text_are_labelled(sentences):
     assert Counter(row["component"] for row in labelled) == {1: 12_220, 2: 10_486, 0: 7_028}
     assert {row["role"] for row in labelled} == {"candidate"}
     assert {int(row["debate"].split("_")[0]) for row in labelled} == {*range(1, 41), 42, 43}
-    assert all(row["date"].year == int(row["debate"][-4:]) for row in sentences)
+    assert all(row["date"][:4] == row["debate"][-4:] for row in sentences)
     added = Counter(row["debate"] for row in sentences if row["role"] is None)
     assert min(added["17_1992"], added["42_2016"], added["43_2016"]) > 250
 
@@ -75,7 +76,9 @@ def test_only_candidates_in_annotated_text_are_labelled(sentences):
 def test_a_surname_is_not_a_person(sentences):
     def years(speaker):
         return {
-            row["date"].year for row in sentences if row["speaker"] == speaker and row["label"] is not None
+            int(row["date"][:4])
+            for row in sentences
+            if row["speaker"] == speaker and row["label"] is not None
         }
 
     assert years("George H. W. Bush") == {1984, 1988, 1992}
@@ -117,8 +120,12 @@ assert load_dataset("multimodal_uselecdeb", "transcripts").num_rows == {"train":
 
 def test_saved_sources_build_the_same_corpus_over_http(cli, folder, serve, monkeypatch):
     cli("sources", "mirror")
+    shutil.rmtree(folder / "mirror/sovanny")
     monkeypatch.setenv("USELECDEB_SOURCES", serve(folder / "mirror"))
     monkeypatch.setenv("USELECDEB_HOME", str(folder / "home"))
+    done = cli("build")
+    assert "uk2015 was not built" in done.stderr
+    assert "full: 29,734" in done.stdout
     assert open_corpus("us").data_hash[:16] == DATA_HASHES["us"]
 
 

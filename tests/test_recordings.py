@@ -142,6 +142,15 @@ def test_halved_videos(store_for, folder, monkeypatch, layout):
     assert_cut_from(store, "2_1990", second)
 
 
+def test_a_second_half_takes_the_remembered_offset_of_its_first(store_for, folder, monkeypatch):
+    monkeypatch.setattr(videos, "SECOND_HALVES", {"2_1990": videos.SecondHalf("1_1990", 10)})
+    write_sound(folder / "1_1990.wav", np.concatenate([noise(12), noise(9, seed=1)]), 22050)
+    cache(store_for({"1_1990": SENTENCES}), folder, offsets={"1_1990": 2})
+    store = store_for({"1_1990": SENTENCES, "2_1990": SENTENCES})
+    assert cache(store, folder) == {}
+    assert_cut_from(store, "2_1990", noise(9, seed=1))
+
+
 @pytest.mark.parametrize("outage", [0, 6])
 def test_the_hand_cut_video(store_for, folder, monkeypatch, outage):
     monkeypatch.setattr(videos, "CUTS", {"1_1990": videos.Cut(4.0, 9)})
@@ -164,6 +173,7 @@ def test_downloads_on_loopback(store_for, folder, serve, monkeypatch, tmp_path):
         assert "404" in problems["2_1990"]
         assert [len(frames) for frames in stored(store, "1_1990")] == [33, 87, 65]
         video.unlink(missing_ok=True)  # the second round needs no download
+    assert list(cache(store, download=True)) == ["2_1990"]  # nor does it replace the user's own recording
     assert_cut_from(store, "3_1990", noise(9))
     assert [path.name for path in folder.iterdir()] == ["3_1990.wav"]
 

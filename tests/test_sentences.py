@@ -55,7 +55,7 @@ def test_labels_speakers_times_and_spans(line_end):
     assert rows[3] == {
         "id": "d07y2000n0003",
         "debate": "7_2000",
-        "date": datetime.date(2000, 1, 1),
+        "date": "2000-01-01",
         "position": 3,
         "turn": 1,
         "speaker": "Ada Ash",

@@ -18,6 +18,7 @@ from multimodal_uselecdeb.audio.layout import (
 )
 from multimodal_uselecdeb.audio.store import FeatureStore, Slot
 from multimodal_uselecdeb.errors import UselecdebError
+from multimodal_uselecdeb.progress import note
 from multimodal_uselecdeb.storage import file_sha256
 
 # Their clips were cut at another sample rate, and rounded twice.
@@ -33,8 +34,12 @@ def pickle_jobs(store: FeatureStore, path: Path) -> list[Job]:
         raise UselecdebError(
             f"{path} has features for no sentence of this corpus, whose ids look like {example}."
         )
+    # Features from a recording are the fuller ones.
+    kept = [debate for debate, part in store.parts().items() if "pickle" not in part.origin]
+    if kept:
+        note(f"Keeping the features from recordings of {', '.join(kept)}.")
     origin = {"pickle": file_sha256(path)}
-    return [Job(slot, origin, partial(_joined, slot, arrays)) for slot in slots]
+    return [Job(slot, origin, partial(_joined, slot, arrays)) for slot in slots if slot.debate not in kept]
 
 
 def _arrays(path: Path) -> dict[str, np.ndarray]:

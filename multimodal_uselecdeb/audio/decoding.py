@@ -18,6 +18,7 @@ Block = tuple[Any, int]  # samples by channel, and their rate
 SUFFIXES = (".wav", ".flac", ".mp3", ".m4a", ".webm", ".mp4", ".mkv", ".ogg", ".opus")
 # FFmpeg goes by content, and would follow a playlist to other files and hosts.
 _CONTAINERS = "wav,w64,flac,mp3,aac,mov,mp4,matroska,webm,ogg"
+_LARGEST_JUMP_SECONDS = 0.1
 _BLOCK_SAMPLES = 1 << 16
 
 
@@ -51,9 +52,22 @@ def _ffmpeg_blocks(file: IO[bytes], name: str) -> Iterator[Block]:
     # FFmpeg only converts and regroups the samples: its own downmix and resampler differ from librosa's.
     converter = av.AudioResampler("flt", frame_size=_BLOCK_SAMPLES)
     with _sound_track(file, name) as track:
-        for frame in chain(track.container.decode(track), [None]):
+        for frame in chain(_unbroken(track.container.decode(track), name), [None]):
             for block in converter.resample(frame):
                 yield block.to_ndarray().reshape(block.samples, -1), block.sample_rate
+
+
+def _unbroken(frames: Iterable[av.AudioFrame], name: str) -> Iterator[av.AudioFrame]:
+    """FFmpeg skips damaged data in silence, which would move every later sentence."""
+    due = None
+    for frame in frames:
+        if frame.time is not None:
+            if due is not None and abs(frame.time - due) > _LARGEST_JUMP_SECONDS:
+                raise UselecdebError(
+                    f"{name} is damaged: its sound jumps from {due:.1f} s to {frame.time:.1f} s."
+                )
+            due = frame.time + frame.samples / frame.sample_rate
+        yield frame
 
 
 def _mp3_blocks(file: IO[bytes]) -> Iterator[Block]:

@@ -69,7 +69,10 @@ def features_of(clips: Iterable[tuple[str, Samples]], device: str) -> dict[str, 
     waiting: dict[str, Samples] = {}
 
     def flush() -> None:
-        features.update(zip(waiting, analyse_clips(waiting.values(), device=device), strict=True))
+        try:
+            features.update(zip(waiting, analyse_clips(waiting.values(), device=device), strict=True))
+        except torch.OutOfMemoryError as error:
+            raise UselecdebError("The GPU ran out of memory. Lower --jobs, or use --device cpu.") from error
         waiting.clear()
 
     for id_, samples in clips:
@@ -84,9 +87,9 @@ def resolve_device(device: str) -> torch.device:
     name = str(device)
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
-    if name != "cpu" and name not in (["cuda"] if torch.cuda.is_available() else []) + [
-        f"cuda:{index}" for index in range(torch.cuda.device_count())
-    ]:
+    if name == "cuda" and torch.cuda.is_available():
+        name = f"cuda:{torch.cuda.current_device()}"  # other threads have a current device of their own
+    if name not in ("cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))):
         raise UselecdebError(
             f"There is no device {name!r}: torch finds {torch.cuda.device_count()} GPUs, and 'cpu'."
         )

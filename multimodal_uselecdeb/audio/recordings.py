@@ -39,27 +39,36 @@ def recording_jobs(
     files: dict[str, Path] = {}
     problems = {}
     for debate, slot in track(list(store.slots.items()), "finding recordings"):
-        half = videos.SECOND_HALVES.get(debate)
+        half, stored = videos.SECOND_HALVES.get(debate), slot.part()
+        earlier = stored.origin if stored and "recording" in stored.origin else None
         try:
-            path = (folder and _find(folder, debate)) or (
-                debate in links and _downloaded(links[debate], debate)
-            )
-            shared = jobs.get(half.first_half) if half and not path else None
-            if shared:
-                path = files[shared.slot.debate]
-            if not path:
-                if debate in offsets:
-                    raise UselecdebError("It has an offset, but no recording was found.")
-                continue
-            checksum = file_sha256(path)
+            own = folder and _find(folder, debate)
+            first_half = jobs.get(half.first_half) if half and not own else None
+            path = own or (files[first_half.slot.debate] if first_half else None)
+            if not path and debate in links:
+                path = _find(_downloads(), debate) if earlier else _downloaded(links[debate], debate)
+            checksum = file_sha256(path) if path else None
         except (UselecdebError, OSError) as error:
             problems[debate] = str(error)
             continue
-        # The halves of one file move together, unless the second is given an offset of its own.
-        offset = offsets.get(debate, offsets.get(shared.slot.debate) if shared else None)
-        offset = _offset_so_far(slot, checksum) if offset is None else offset
-        produce = partial(_features, slot, path, offset, ends[debate], bool(shared), device)
-        jobs[debate], files[debate] = Job(slot, {"recording": checksum, "offset": offset}, produce), path
+        is_same = earlier is not None and earlier["recording"] == checksum
+        # Only a file given for the debate itself replaces features from another recording.
+        if not path or (earlier and not is_same and not own):
+            if debate in offsets:
+                problems[debate] = "It has an offset, but no recording was found."
+            continue
+        # A recording keeps its offset, and the halves of one file move together.
+        offset = (
+            earlier["offset"] if earlier and is_same else first_half.origin["offset"] if first_half else 0.0
+        )
+        offset = offsets.get(debate, offsets.get(first_half.slot.debate, offset) if first_half else offset)
+        origin = {
+            "recording": checksum,
+            "offset": offset,
+            "edit": [*(half or ()), *videos.CUTS.get(debate, ())],
+        }
+        produce = partial(_features, slot, path, offset, ends[debate], bool(first_half), device)
+        jobs[debate], files[debate] = Job(slot, origin, produce), path
     return list(jobs.values()), problems
 
 
@@ -67,7 +76,7 @@ def _find(folder: Path, debate: str) -> Path | None:
     number, year = debate.split("_")
     found = sorted(
         path
-        for path in folder.iterdir()
+        for path in folder.glob("*")
         if re.match(rf"0*{number}[-_ ]{year}(?!\d)", path.name) and path.suffix.lower() in SUFFIXES
     )
     if len(found) > 1:
@@ -77,8 +86,12 @@ def _find(folder: Path, debate: str) -> Path | None:
     return found[0] if found else None
 
 
+def _downloads() -> Path:
+    return home() / "recordings"
+
+
 def _downloaded(url: str, debate: str) -> Path:
-    folder = home() / "recordings"
+    folder = _downloads()
     with FileLock(folder / "download.lock"):
         if not _find(folder, debate):
             note(f"{debate}: downloading {url}")
@@ -86,12 +99,6 @@ def _downloaded(url: str, debate: str) -> Path:
     if path := _find(folder, debate):
         return path
     raise UselecdebError(f"{url} gave no file of type {', '.join(SUFFIXES)}.")
-
-
-def _offset_so_far(slot: Slot, checksum: str) -> float:
-    """A recording keeps its offset, so that a later run without it does not undo it."""
-    stored = slot.record()
-    return float(stored.origin["offset"]) if stored and stored.origin.get("recording") == checksum else 0.0
 
 
 def _features(

@@ -1,6 +1,7 @@
 """The names of the audio sources. One never stands in for another."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from multimodal_uselecdeb.errors import UnknownNameError, UselecdebError
@@ -28,6 +29,15 @@ class AudioSource:
     @property
     def notice(self) -> str | None:
         return SOURCES[self.kind] if self.kind in VOICES else None
+
+
+def without_source(configs: Iterable[str], audio: str | None) -> tuple[list[str], str | None]:
+    """Take the source off names such as `full-tts_male`."""
+    parts = [config.partition("-") for config in configs]
+    named = sorted({source for _, _, source in parts if source} | ({audio} if audio is not None else set()))
+    if len(named) > 1:
+        raise UselecdebError(f"Name one audio source, not {' and '.join(named)}.")
+    return list(dict.fromkeys(name for name, _, _ in parts)), named[0] if named else None
 
 
 def get_source(name: str, words_per_minute: int | None = None) -> AudioSource:

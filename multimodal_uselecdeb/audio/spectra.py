@@ -28,8 +28,8 @@ _FLOOR_DB = 80
 _TINY = torch.finfo(torch.float32).tiny
 _PITCH_BINS = slice(*np.searchsorted(filters.FREQUENCIES, [150, 4000]).tolist())
 _MELS_AT_ONCE = 32
-# On a CPU, what a block's steps read and write stays in the cache.
-_BLOCK_FRAMES = {"cpu": 128, "cuda": 1 << 16}
+# On a CPU, what a block's steps read and write stays in the cache. On a GPU it takes 0.4 GB.
+_BLOCK_FRAMES = {"cpu": 128, "cuda": 8192}
 
 
 class _Measures(NamedTuple):

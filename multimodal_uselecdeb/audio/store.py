@@ -76,7 +76,13 @@ class Slot:
         is_whole = path.is_file() and (
             (not thorough and _stamp(path) == part.stamp) or file_sha256(path) == part.sha256
         )
+        if is_whole and thorough and _stamp(path) != part.stamp:  # as after copying the cache
+            part = self._commit(part.model_copy(update={"stamp": _stamp(path)}))
         return part if is_whole else None
+
+    def _commit(self, part: Part) -> Part:
+        write_atomically(self.folder / f"{self.debate}.json", part.model_dump_json(indent=1).encode())
+        return part
 
     def write(self, origin: dict[str, Any], features: Mapping[str, ClipFeatures]) -> None:
         """`features` is by sentence id; a sentence that is not in it is stored as missing."""
@@ -100,7 +106,7 @@ class Slot:
             missing=sum(clip.status == "missing" for clip in clips),
         )
         # The part counts only once its record is there, and only then does the one it replaces go.
-        write_atomically(self.folder / f"{self.debate}.json", part.model_dump_json(indent=1).encode())
+        self._commit(part)
         for replaced in set(self.folder.glob(f"{self.debate}-*.arrow")) - {path}:
             replaced.unlink(missing_ok=True)
 

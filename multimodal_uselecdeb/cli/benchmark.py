@@ -81,10 +81,12 @@ def leaderboard(
 ) -> None:
     """Derive leaderboard.json from the result files, and show it."""
     from multimodal_uselecdeb.cli.tables import show_entries
+    from multimodal_uselecdeb.corpus.configs import get_config
     from multimodal_uselecdeb.harness.leaderboard import write_leaderboard
     from multimodal_uselecdeb.harness.tasks import get_task
 
-    tasks, configs = [get_task(name).name for name in task or ()], _config_names(config or [])
+    tasks = [get_task(name).name for name in task or ()]
+    configs = [get_config(name).name for name in _config_names(config or [])]
     if not (folder / "results").is_dir():
         raise UselecdebError(f"{folder} has no results. Name a folder that `uselecdeb run --out` wrote.")
     entries = write_leaderboard(folder).entries
@@ -108,6 +110,8 @@ def list_names() -> None:
 
 
 def _config_names(given: list[str]) -> list[str]:
-    from multimodal_uselecdeb.corpus.configs import DEBATE_CONFIGS, get_config
+    from multimodal_uselecdeb.corpus.configs import DEBATE_CONFIGS
 
-    return [each.name for name in given for each in (DEBATE_CONFIGS if name == "all" else [get_config(name)])]
+    return [
+        each for name in given for each in ([c.name for c in DEBATE_CONFIGS] if name == "all" else [name])
+    ]

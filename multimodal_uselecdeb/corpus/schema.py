@@ -17,7 +17,7 @@ SCHEMA = pa.schema(
     {
         "id": pa.string(),
         "debate": pa.string(),
-        "date": pa.date32(),
+        "date": pa.string(),  # ISO text: the torch format of `datasets` fails on a date type
         "position": pa.int32(),
         "turn": pa.int32(),
         "speaker": pa.string(),

@@ -41,7 +41,7 @@ def _timed_rows(debate: Debate, fragments: list[Fragment]) -> Iterator[Row]:
         yield this._asdict() | {
             "id": debate.sentence_id(this.position),
             "debate": debate.name,
-            "date": debate.date,
+            "date": debate.date.isoformat(),
             "pause_before": round(this.start - before.end, 3) if before else None,
             "pause_after": round(after.start - this.end, 3) if after else None,
             "timing_quality": "doubtful" if is_doubtful else "ok",

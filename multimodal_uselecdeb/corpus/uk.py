@@ -1,6 +1,5 @@
 """Lippi & Torroni's claims from the UK leaders' debate of 2015."""
 
-import datetime
 import json
 from collections.abc import Mapping
 
@@ -30,7 +29,7 @@ def uk_rows(files: Mapping[str, bytes]) -> list[Row]:
                 {
                     "id": sentence_id(surname, int(number)),
                     "debate": "uk2015",
-                    "date": datetime.date(2015, 4, 2),
+                    "date": "2015-04-02",
                     "position": position,
                     "speaker": speaker,
                     "role": "candidate",

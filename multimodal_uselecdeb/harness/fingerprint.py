@@ -1,17 +1,17 @@
 """What a model's results depend on besides data and settings: its code, libraries and files."""
 
 import ast
-import inspect
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cache
 from importlib import metadata
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from multimodal_uselecdeb.errors import UselecdebError
+import psutil
+
 from multimodal_uselecdeb.harness.protocol import Factory
 from multimodal_uselecdeb.storage import digest, sha256
 
@@ -23,14 +23,18 @@ class Code(NamedTuple):
     libraries: dict[str, str]  # version by distribution
 
 
-def code_of(factory: Factory) -> Code | None:
+def code_of(factory: Factory, imported_earlier: Container[str]) -> Code | None:
     """Follow the imports from the factory's file: own modules count by content, libraries by version.
 
-    None if the factory has no file, as in a notebook, or captures values that its file does not show.
+    None where the files do not show what will run: a lambda, closure or bound method holds values of its
+    own, a script or notebook has its arguments and variables, and a module may be edited after its import.
     """
-    source = getattr(sys.modules.get(factory.__module__), "__file__", None)
-    if not source or not Path(source).is_file() or "<locals>" in factory.__qualname__:
+    module_object = sys.modules.get(factory.__module__)
+    source = getattr(module_object, "__file__", None)
+    is_top_level = getattr(module_object, factory.__qualname__, None) is factory
+    if factory.__module__ == "__main__" or not is_top_level or not source or not Path(source).is_file():
         return None
+    started = psutil.Process().create_time()
     own_package = factory.__module__.partition(".")[0]
     checksums = {}
     libraries: dict[str, str] = {}
@@ -39,7 +43,8 @@ def code_of(factory: Factory) -> Code | None:
         module, path = pending.popitem()
         content = path.read_bytes()
         checksums[module] = sha256(content)
-        _refuse_if_edited_since_import(module, checksums[module])
+        if module in imported_earlier and path.stat().st_mtime > started:
+            return None
         package = module if path.name == "__init__.py" else module.rpartition(".")[0]
         for name in _imported_names(content, package):
             top = name.partition(".")[0]
@@ -50,28 +55,19 @@ def code_of(factory: Factory) -> Code | None:
                 pending[name] = file
             elif top != own_package:
                 libraries |= {library: metadata.version(library) for library in _distributions().get(top, ())}
-    line = inspect.unwrap(factory).__code__.co_firstlineno if inspect.isfunction(factory) else None
-    return Code(digest([checksums, line]), dict(sorted(libraries.items())))
+    return Code(digest(checksums), dict(sorted(libraries.items())))
 
 
 def files_named_by(settings: Mapping[str, Any]) -> dict[str, str]:
-    """A stamp for each setting that names a local file or folder, such as an encoder's."""
+    """A stamp for each setting that names local files or folders, such as an encoder's."""
     stamps = {}
     for name, value in settings.items():
-        if value and isinstance(value, str | Path) and os.path.exists(value):  # noqa: PTH110 (never raises)
-            files = sorted(file for file in [Path(value), *Path(value).rglob("*")] if file.is_file())
+        values = value if isinstance(value, list | tuple) else [value]
+        # `os.path.exists` takes any text, however long, without raising.
+        paths = [Path(each) for each in values if isinstance(each, str | Path) and os.path.exists(each)]  # noqa: PTH110
+        if files := sorted(file for path in paths for file in [path, *path.rglob("*")] if file.is_file()):
             stamps[name] = digest([(file, file.stat().st_size, file.stat().st_mtime_ns) for file in files])
     return stamps
-
-
-def _refuse_if_edited_since_import(name: str, checksum: str) -> None:
-    """Or the old code's result would be stored under the new code's hash, as happens easily in a notebook."""
-    # A reload gives the module a new spec.
-    spec = getattr(sys.modules.get(name), "__spec__", None)
-    if spec and vars(spec).setdefault("uselecdeb_checksum", checksum) != checksum:
-        raise UselecdebError(
-            f"{spec.origin} has changed since it was imported. Reload it, or restart Python."
-        )
 
 
 def _imported_names(source: bytes, package: str) -> Iterator[str]:

@@ -69,10 +69,11 @@ def write_leaderboard(out: Path) -> Leaderboard:
 
 def summarise(results: Iterable[Result]) -> list[Entry]:
     """One entry for each experiment, the best of each contest first."""
-    runs = defaultdict(list)
+    runs: dict[str, dict[int, Result]] = defaultdict(dict)
     for result in results:
-        runs[result.experiment.key].append(result)
-    entries = sorted(map(_entry, runs.values()), key=lambda e: (e.contest, -e.macro_f1.mean, e.model, e.key))
+        runs[result.experiment.key][result.seed] = result  # a copied folder adds no seeds
+    entries = [_entry(list(by_seed.values())) for by_seed in runs.values()]
+    entries.sort(key=lambda entry: (entry.contest, -entry.macro_f1.mean, entry.model, entry.key))
     for _, contest in groupby(entries, key=lambda entry: entry.contest):
         ranked = [entry for entry in contest if entry.seeds >= SEEDS_TO_RANK and not entry.partial]
         means = [entry.macro_f1.mean for entry in ranked]

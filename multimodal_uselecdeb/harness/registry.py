@@ -97,21 +97,26 @@ class ModelSpec:
 
 def find_model(model: str | Factory) -> ModelSpec:
     """A registered name, a `module:factory` path, or the factory itself."""
-    if not isinstance(model, str):
-        if not hasattr(model, "__name__"):
-            raise UselecdebError(f"Pass a class or a function that makes the model, not {model!r}.")
-        return ModelSpec(f"{model.__module__}:{model.__name__}", model)
-    if model in REGISTRY:
+    if isinstance(model, str) and model in REGISTRY:
         return ModelSpec(model, _import_registered(model))
-    if ":" not in model:
-        raise UnknownNameError("model", model, REGISTRY)
+    factory = _import_own(model) if isinstance(model, str) else model
+    if not callable(factory) or not hasattr(factory, "__qualname__"):
+        raise UselecdebError(f"Give a class or a function that makes the model, not {factory!r}.")
+    return ModelSpec(
+        model if isinstance(model, str) else f"{factory.__module__}:{factory.__qualname__}", factory
+    )
+
+
+def _import_own(name: str) -> Any:
+    if ":" not in name:
+        raise UnknownNameError("model", name, REGISTRY)
     # A console script, unlike `python -m`, does not look in the working directory.
     if os.curdir not in sys.path:
         sys.path.append(os.curdir)
     try:
-        return ModelSpec(model, pkgutil.resolve_name(model))
+        return pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
-        raise UselecdebError(f"Cannot import model {model!r}: {error}.") from error
+        raise UselecdebError(f"Cannot import model {name!r}: {error}.") from error
 
 
 def _import_registered(name: str) -> Factory:

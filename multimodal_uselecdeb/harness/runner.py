@@ -1,5 +1,6 @@
 """Run models on tasks and configs, skipping what is already done."""
 
+import sys
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -9,7 +10,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from multimodal_uselecdeb.audio.sources import SOURCES, AudioSource, get_source
+from multimodal_uselecdeb.audio.sources import SOURCES, AudioSource, get_source, without_source
 from multimodal_uselecdeb.corpus.configs import (
     DEFAULT_CONFIG,
     get_config,
@@ -54,12 +55,14 @@ def run(
     """
     if seeds < 1:
         raise UselecdebError(f"The number of seeds must be at least 1, not {seeds}.")
+    names, audio = without_source(_several(config), audio)
     wanted = [
         (selection, get_task(name))
-        for selection in map(get_config, _several(config))
+        for selection in map(get_config, names)
         for name in _several(task or ("claim" if selection.corpus == "uk" else DEFAULT_TASK))
     ]
-    entrants = [_Entrant(spec) for spec in _specs(_several(models), settings or {})]
+    imported_earlier = set(sys.modules)
+    entrants = [_Entrant(spec, imported_earlier) for spec in _specs(_several(models), settings or {})]
     source = _source_for(entrants, audio)
     # Everything is checked before anything trains.
     for entrant, (selection, each_task) in product(entrants, wanted):
@@ -88,14 +91,14 @@ def run(
 class _Entrant:
     """A model's share of an experiment's identity, worked out once."""
 
-    def __init__(self, spec: ModelSpec) -> None:
+    def __init__(self, spec: ModelSpec, imported_earlier: set[str]) -> None:
         self.spec = spec
         model = spec.create(seed=0)
         self.modalities = modalities_of(model)
         self.listens = "audio" in self.modalities
         settings = as_json(spec.settings | getattr(model, "resolved", {}))
         # Code that cannot be read cannot be shown to be unchanged, so its results are never reused.
-        code = code_of(spec.factory) or Code(f"unread-{uuid.uuid4().hex}", {})
+        code = code_of(spec.factory, imported_earlier) or Code(f"unread-{uuid.uuid4().hex}", {})
         revision = settings.get("revision")
         self.identity: dict[str, Any] = {
             "model": spec.name,
@@ -104,7 +107,7 @@ class _Entrant:
             "device": str(settings.get("device", "cpu")),
             "code_hash": code.hash,
             "libraries": code.libraries,
-            "files": files_named_by(spec.settings),
+            "files": files_named_by(spec.settings | {"revision": None}),
         }
 
 

@@ -31,6 +31,9 @@ def load_encoder(name: str, revision: str | None) -> tuple[Any, Any]:
         )
     if model.config.is_encoder_decoder or model.main_input_name != "input_ids":
         raise UselecdebError(f"{name!r} is a {model.config.model_type} model, not a text encoder.")
+    # From a folder with no tokenizer files, the library makes one that reads every word as unknown.
+    if len(tokenizer) <= len(tokenizer.all_special_tokens):
+        raise UselecdebError(f"{name!r} has no tokenizer files. Save the tokenizer beside the model.")
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
         raise UselecdebError(
             f"The checkpoint of {name!r} lacks {len(missing)} weights, such as {missing[0]}."
