@@ -282,5 +282,6 @@ def test_the_committed_leaderboard_is_derived_from_its_results():
     assert json.loads((BENCHMARK / "leaderboard.json").read_text()) == board.model_dump(mode="json")
     ranked = {(entry.model, entry.config) for entry in board.entries if entry.task == "asd" and entry.rank}
     assert ranked >= {(model, config.name) for model in LIGHT_MODELS for config in DEBATE_CONFIGS}
+    assert {entry.config for entry in board.entries if entry.model == "bert"} >= {"full", "paper_full_10"}
     for path in BENCHMARK.glob("results/*/*/*/*.json"):
         assert sha256(predictions_path(path).read_bytes()) == read_result(path).predictions_sha256

@@ -18,8 +18,8 @@ from multimodal_uselecdeb.models.pretrained import load_encoder, resolve_revisio
 
 DEFAULT_ENCODER = "google-bert/bert-base-uncased"
 _HEAD_DROPOUT = 0.1
-# Two epochs are enough on the whole corpus; a small training set gets up to four, to reach this many steps.
-_WANTED_STEPS = 400
+# Even on 1,400 sentences two epochs validate as well as four. Smaller sets get more, for this many steps.
+_WANTED_STEPS = 80
 
 
 class Bert:
