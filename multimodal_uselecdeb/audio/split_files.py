@@ -40,24 +40,21 @@ def split_files(store: FeatureStore, parts: dict[str, Part]) -> dict[str, Path]:
                 with pq.ParquetFile(corpus.file(configs[0], split)) as file:
                     sentences = file.read(SCHEMA.names + members)
                 is_used = reduce(pc.or_, (sentences[member] for member in members))
-                _write(path, sentences.filter(is_used), store, store.table(parts))
+                _write(path, sentences.filter(is_used), store, parts)
     return paths
 
 
-def _write(path: Path, sentences: pa.Table, store: FeatureStore, audio: pa.Table) -> None:
+def _write(path: Path, sentences: pa.Table, store: FeatureStore, parts: dict[str, Part]) -> None:
     columns = features()
     columns.update(audio_features())
-    schema = pa.schema([*sentences.schema, *audio.schema], columns.arrow_schema.metadata)
+    schema = pa.schema([*sentences.schema, *audio_features().arrow_schema], columns.arrow_schema.metadata)
     # Floats that are all different gain little from a dictionary or compression, at several times the time.
     options = {"compression": "none", "use_dictionary": False, "write_statistics": False}
     with atomic_file(path) as file, pq.ParquetWriter(file, schema, **options) as writer:
-        first = 0
-        for debate in audio.to_batches():
-            own = store.sentences["id"].slice(first, len(debate)).combine_chunks()
-            first += len(debate)
-            rows = pc.index_in(sentences["id"], own)
+        for slot, audio in zip(store.slots.values(), store.tables(parts), strict=True):
+            rows = pc.index_in(sentences["id"], pa.array([row["id"] for row in slot.sentences]))
             if len(found := sentences.filter(rows.is_valid())):
-                taken = debate.take(rows.drop_null().combine_chunks())
+                taken = audio.take(rows.drop_null())
                 writer.write_table(pa.table([*found.columns, *taken.columns], schema=schema))
 
 

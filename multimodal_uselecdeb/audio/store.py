@@ -3,7 +3,7 @@
 A file has a row for each labelled sentence of its debate, in order. Every config maps the same files.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -132,12 +132,12 @@ class FeatureStore:
             for debate, slot in self.slots.items()
         ]
 
-    def table(self, parts: Mapping[str, Part]) -> pa.Table:
-        """A row for each of `sentences`, mapped from disk."""
-        return pa.concat_tables(
-            pa.ipc.open_stream(pa.memory_map(str(piece))).read_all() if isinstance(piece, Path) else piece
-            for piece in self.pieces(parts)
-        )
+    def tables(self, parts: Mapping[str, Part]) -> Iterator[pa.Table]:
+        """A table for each debate, mapped from disk. Together they have a row for each of `sentences`."""
+        for piece in self.pieces(parts):
+            yield (
+                pa.ipc.open_stream(pa.memory_map(str(piece))).read_all() if isinstance(piece, Path) else piece
+            )
 
     def rows_of(self, ids: pa.ChunkedArray) -> list[int]:
         rows: list[int] = pc.index_in(ids, self.sentences["id"].combine_chunks()).to_pylist()

@@ -20,7 +20,7 @@ class Sound:
         self._store = open_store(config, source)
         parts = ready_parts(self._store)
         self.hash = audio_hash(parts)
-        table = self._store.table(parts)
+        table = pa.concat_tables(self._store.tables(parts))
         self._frames, self._statistics = frames_of(table), statistics_of(table)
         self._statuses = np.array(table["audio_status"].to_pylist())
 
