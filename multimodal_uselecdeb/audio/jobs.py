@@ -14,7 +14,7 @@ from multimodal_uselecdeb.progress import note, track
 Features = Mapping[str, ClipFeatures]  # by sentence id
 Problems = dict[str, str]  # by debate
 
-# Each worker takes about 600 MB.
+# Each worker takes up to 0.9 GB.
 _MOST_WORKERS = 8
 
 
