@@ -57,11 +57,12 @@ def recording_jobs(
             if debate in offsets:
                 problems[debate] = "It has an offset, but no recording was found."
             continue
-        # A recording keeps its offset, and the halves of one file move together.
-        offset = (
-            earlier["offset"] if earlier and is_same else first_half.origin["offset"] if first_half else 0.0
-        )
-        offset = offsets.get(debate, offsets.get(first_half.slot.debate, offset) if first_half else offset)
+        if debate in offsets:
+            offset = offsets[debate]
+        elif first_half and (first_half.slot.debate in offsets or not is_same):
+            offset = first_half.origin["offset"]  # the halves of one file move together
+        else:
+            offset = earlier["offset"] if earlier and is_same else 0.0  # a recording keeps its offset
         origin = {
             "recording": checksum,
             "offset": offset,
