@@ -86,7 +86,7 @@ def _entries(corpora: Mapping[CorpusName, Corpus]) -> list[Entry]:
 
 def _entry(config: Config, files: Mapping[str, Path], source: AudioSource | None = None) -> Entry:
     entry: Entry = {
-        "config_name": f"{config.name}-{source.name}" if source else config.name,
+        "config_name": source.config_name(config.name) if source else config.name,
         "version": DATASET_VERSION,
         "data_files": [
             {"split": split, "path": glob.escape(path.as_posix())} for split, path in files.items()

@@ -8,12 +8,17 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 import platformdirs
 
+from multimodal_uselecdeb.errors import UselecdebError
+
 if TYPE_CHECKING:
     import pyarrow as pa
+    from pydantic import BaseModel
+
+Record = TypeVar("Record", bound="BaseModel")
 
 
 def home() -> Path:
@@ -53,6 +58,21 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
 def write_atomically(path: Path, data: bytes) -> None:
     with atomic_file(path) as file:
         file.write(data)
+
+
+def read_record(path: Path, model: type[Record], version_field: str) -> Record:
+    """A damaged file raises `ValidationError`. One of another format is refused, so that it is kept."""
+    from pydantic import ValidationError
+
+    try:
+        return model.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        if (first := error.errors()[0])["loc"] != (version_field,):
+            raise
+        ours = model.model_fields[version_field].default
+        raise UselecdebError(
+            f"{path} has format {first['input']!r}; this release reads {ours}. Upgrade it."
+        ) from None
 
 
 def parquet_bytes(table: "pa.Table", **options: Any) -> bytes:

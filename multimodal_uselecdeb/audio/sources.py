@@ -30,6 +30,9 @@ class AudioSource:
     def notice(self) -> str | None:
         return SOURCES[self.kind] if self.kind in VOICES else None
 
+    def config_name(self, config: str) -> str:
+        return f"{config}-{self.name}"
+
 
 def without_source(configs: Iterable[str], audio: str | None) -> tuple[list[str], str | None]:
     """Take the source off names such as `full-tts_male`."""

@@ -20,10 +20,8 @@ from multimodal_uselecdeb.audio.sources import AudioSource, get_source
 from multimodal_uselecdeb.corpus.configs import CorpusName
 from multimodal_uselecdeb.corpus.schema import Row
 from multimodal_uselecdeb.corpus.store import open_corpus
-from multimodal_uselecdeb.errors import UselecdebError
-from multimodal_uselecdeb.storage import atomic_file, digest, file_sha256, home, write_atomically
+from multimodal_uselecdeb.storage import atomic_file, digest, file_sha256, home, read_record, write_atomically
 
-FORMAT_VERSION = 1
 _KEYED_COLUMNS = ["id", "debate", "text", "start", "end"]
 
 
@@ -51,38 +49,32 @@ class Slot:
     def _sentences_hash(self) -> str:
         return digest([list(row.values()) for row in self.sentences])
 
-    def record(self) -> Part | None:
-        path = self.folder / f"{self.debate}.json"
-        try:
-            return Part.model_validate_json(path.read_bytes())
-        except FileNotFoundError:
-            return None
-        except ValidationError as error:
-            if (first := error.errors()[0])["loc"] == ("format_version",):
-                raise UselecdebError(
-                    f"{path} has format {first['input']!r}; this release reads {FORMAT_VERSION}. Upgrade it."
-                ) from None
-            return None
+    @property
+    def _record_path(self) -> Path:
+        return self.folder / f"{self.debate}.json"
 
     def part(self, *, thorough: bool = False) -> Part | None:
         """The record, if its file is whole and current. An untouched file is read only if `thorough`."""
-        part = self.record()
-        if not part or (part.extractor_version, part.sentences_hash) != (
-            EXTRACTOR_VERSION,
-            self._sentences_hash,
-        ):
+        try:
+            part = read_record(self._record_path, Part, "format_version")
+        except (FileNotFoundError, ValidationError):
             return None
         path = self.folder / part.file
-        is_whole = path.is_file() and (
-            (not thorough and _stamp(path) == part.stamp) or file_sha256(path) == part.sha256
+        is_current = (
+            part.extractor_version == EXTRACTOR_VERSION and part.sentences_hash == self._sentences_hash
         )
-        if is_whole and thorough and _stamp(path) != part.stamp:  # as after copying the cache
-            part = self._commit(part.model_copy(update={"stamp": _stamp(path)}))
-        return part if is_whole else None
-
-    def _commit(self, part: Part) -> Part:
-        write_atomically(self.folder / f"{self.debate}.json", part.model_dump_json(indent=1).encode())
+        if not is_current or not path.is_file():
+            return None
+        stamp = _stamp(path)
+        if (thorough or stamp != part.stamp) and file_sha256(path) != part.sha256:
+            return None
+        if thorough and stamp != part.stamp:  # as after copying the cache
+            part.stamp = stamp
+            self._commit(part)
         return part
+
+    def _commit(self, part: Part) -> None:
+        write_atomically(self._record_path, part.model_dump_json(indent=1).encode())
 
     def write(self, origin: dict[str, Any], features: Mapping[str, ClipFeatures]) -> None:
         """`features` is by sentence id; a sentence that is not in it is stored as missing."""

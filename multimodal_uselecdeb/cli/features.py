@@ -63,7 +63,7 @@ def features(
     if parts:
         build_folder(Path.cwd(), sample_only=store.corpus == "sample")
         print(_summary(store, parts))
-        name = f"{selection.base_name}-{store.source.name}"
+        name = store.source.config_name(selection.base_name)
         print(f'In this folder you can now call load_dataset("{DATASET_NAME}", "{name}").')
     if absent := [debate for debate in store.slots if debate not in parts and debate not in problems]:
         print(f"No audio was found for {', '.join(absent)}.")

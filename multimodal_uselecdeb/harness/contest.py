@@ -15,7 +15,7 @@ from multimodal_uselecdeb.storage import digest
 class Contest:
     def __init__(self, config: Config, task: Task, sound: Sound | None) -> None:
         corpus = open_corpus(config.corpus)
-        self.title = f"{task.name} on {config.name}" + (f"-{sound.source.name}" if sound else "")
+        self.title = f"{task.name} on {sound.source.config_name(config.name) if sound else config.name}"
         self.replicates = [
             read_splits(corpus, config.with_replicate(index), task) for index in range(config.replicates)
         ]

@@ -14,9 +14,7 @@ from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.metrics import Scores
 from multimodal_uselecdeb.harness.protocol import Probabilities
 from multimodal_uselecdeb.harness.usage import PeakMemory
-from multimodal_uselecdeb.storage import digest, parquet_bytes, sha256, write_atomically
-
-SCHEMA_VERSION = 1
+from multimodal_uselecdeb.storage import digest, file_sha256, parquet_bytes, read_record, write_atomically
 
 
 class DamagedResultError(UselecdebError):
@@ -114,13 +112,9 @@ def save_result(path: Path, result: Result, predictions: bytes) -> None:
 
 def read_result(path: Path) -> Result:
     try:
-        return Result.model_validate_json(path.read_bytes())
+        return read_record(path, Result, "schema_version")
     except ValidationError as error:
         first = error.errors()[0]
-        if first["loc"] == ("schema_version",):
-            raise UselecdebError(
-                f"{path} has format {first['input']!r}; this release reads {SCHEMA_VERSION}. Upgrade it."
-            ) from None
         where = ".".join(map(str, first["loc"])) or "file"
         raise DamagedResultError(
             f"{path} is damaged ({where}: {first['msg']}). Repeat that run, or move the file away."
@@ -131,7 +125,7 @@ def finished_result(path: Path) -> Result | None:
     """The stored result, unless it or its predictions are missing or damaged."""
     try:
         result = read_result(path)
-        return result if sha256(predictions_path(path).read_bytes()) == result.predictions_sha256 else None
+        return result if file_sha256(predictions_path(path)) == result.predictions_sha256 else None
     except (FileNotFoundError, DamagedResultError):
         return None
 
