@@ -15,7 +15,7 @@ import multimodal_uselecdeb as mu
 from multimodal_uselecdeb.corpus import assemble
 from multimodal_uselecdeb.corpus.configs import DEBATE_CONFIGS
 from multimodal_uselecdeb.harness.leaderboard import derive_leaderboard
-from multimodal_uselecdeb.harness.protocol import MODALITIES
+from multimodal_uselecdeb.harness.protocol import HEARD, MODALITIES
 from multimodal_uselecdeb.harness.registry import LIGHT_MODELS
 from multimodal_uselecdeb.harness.results import predictions_path, read_result, read_results
 from multimodal_uselecdeb.storage import sha256
@@ -116,7 +116,7 @@ def test_a_model_sees_only_what_it_declares(run):
 
 
 def test_test_labels_reach_no_input_and_no_choice(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(Spy, "modalities", set(MODALITIES) - {"audio"}, raising=False)
+    monkeypatch.setattr(Spy, "modalities", set(MODALITIES) - set(HEARD), raising=False)
     run([Spy, *LIGHT_MODELS], out=tmp_path / "true")
     flipped = assemble.assemble("sample")
     for row in flipped.rows:

@@ -5,7 +5,10 @@ from typing import Annotated
 
 import typer
 
+commands = typer.Typer()
 
+
+@commands.command()
 def build(
     sample: Annotated[
         bool, typer.Option("--sample", help="Only the fictional sample, which needs no sources.")
@@ -28,6 +31,7 @@ def build(
     print(f"In this folder you can now call load_dataset({arguments}).")
 
 
+@commands.command()
 def sources(folder: Annotated[Path, typer.Argument(help="Where to put them.")]) -> None:
     """Save the upstream files, for a machine with no network."""
     from multimodal_uselecdeb.corpus.sources import fetch, pinned
@@ -41,6 +45,7 @@ def sources(folder: Annotated[Path, typer.Argument(help="Where to put them.")]) 
     )
 
 
+@commands.command()
 def card(out: Annotated[Path, typer.Option(help="The file to write.")] = Path("dataset_card.md")) -> None:
     """Write the dataset card, with computed statistics."""
     from multimodal_uselecdeb.corpus.card import render_card

@@ -12,7 +12,10 @@ from multimodal_uselecdeb.errors import UselecdebError
 if TYPE_CHECKING:
     from multimodal_uselecdeb.audio.store import FeatureStore, Part
 
+commands = typer.Typer()
 
+
+@commands.command()
 def features(
     audio: Annotated[str, typer.Option(help="original, tts_female or tts_male.", metavar="SOURCE")],
     config: Annotated[

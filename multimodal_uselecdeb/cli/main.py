@@ -6,21 +6,15 @@ from typing import Annotated
 import typer
 
 from multimodal_uselecdeb import __version__
-from multimodal_uselecdeb.cli import benchmark, dataset, features
+from multimodal_uselecdeb.cli import benchmark, board, dataset, features
 from multimodal_uselecdeb.errors import UselecdebError
 
 # Plain help: formatting it with Rich would double its time.
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-app.command()(benchmark.quickstart)
-app.command()(dataset.build)
-app.command()(features.features)
-app.command("list")(benchmark.list_names)
-app.command()(benchmark.run)
-app.command()(benchmark.leaderboard)
-app.command()(dataset.sources)
-app.command()(dataset.card)
+for module in (benchmark, dataset, features, board):
+    app.add_typer(module.commands)
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,6 +1,33 @@
 """What the commands' options share."""
 
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
 from multimodal_uselecdeb.errors import UselecdebError
+
+RUNS = Path("runs")
+Out = Annotated[
+    Path, typer.Option("--out", help="The folder for results and leaderboard.json.", metavar="DIR")
+]
+Tasks = Annotated[
+    list[str] | None, typer.Option("--task", help="asd, acc or claim; may be repeated.", metavar="TASK")
+]
+Configs = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--config", help="A config, or `all` for the 16 debate configs; may be repeated.", metavar="CONFIG"
+    ),
+]
+
+
+def config_names(given: list[str]) -> list[str]:
+    from multimodal_uselecdeb.corpus.configs import DEBATE_CONFIGS
+
+    return [
+        each for name in given for each in ([c.name for c in DEBATE_CONFIGS] if name == "all" else [name])
+    ]
 
 
 def assignments(option: str, given: list[str] | None) -> dict[str, str]:

@@ -5,7 +5,7 @@ that any config puts there, with a true-or-false column for each config, so that
 """
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -26,7 +26,7 @@ _ALL_SENTENCES = "sentences"
 class Corpus:
     folder: Path
     data_hash: str  # of the rows' values, so the same on every machine
-    checksums: dict[str, str]  # of the files, by part
+    checksums: dict[str, str] = field(hash=False)  # of the files, by part
 
     def file(self, config: Config, split: str) -> Path:
         part = _ALL_SENTENCES if config.protocol == "unsplit" else split
@@ -39,15 +39,15 @@ class Corpus:
         return table.filter(table[member]).drop_columns(member) if member else table
 
     def labelled(self) -> pa.Table:
-        table = self._sentences(SCHEMA.names)
+        table = self.sentences(SCHEMA.names)
         return table.filter(table["label"].is_valid())
 
     def speech_ends(self) -> dict[str, float]:
         """For each debate, when its last sentence ends, whoever speaks it."""
-        ends = self._sentences(["debate", "end"]).group_by("debate").aggregate([("end", "max")]).to_pydict()
+        ends = self.sentences(["debate", "end"]).group_by("debate").aggregate([("end", "max")]).to_pydict()
         return dict(zip(ends["debate"], ends["end_max"], strict=True))
 
-    def _sentences(self, columns: list[str]) -> pa.Table:
+    def sentences(self, columns: list[str]) -> pa.Table:
         with pq.ParquetFile(_part_path(self.folder, _ALL_SENTENCES, self.checksums[_ALL_SENTENCES])) as file:
             return file.read(columns)
 

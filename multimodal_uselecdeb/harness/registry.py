@@ -28,11 +28,22 @@ REGISTRY = {
     "duration": Registered(f"{_MODELS}.timing:Duration", "boosted trees on the sentence's duration alone"),
     "timing": Registered(f"{_MODELS}.timing:Timing", "boosted trees on length, pauses and speaking rate"),
     "tfidf": Registered(f"{_MODELS}.tfidf:Tfidf", "logistic regression on TF-IDF of words and bigrams"),
-    "bert": Registered(
-        f"{_MODELS}.bert:Bert", "a fine-tuned Hugging Face encoder, BERT-base by default", "neural"
-    ),
+    "svm": Registered(f"{_MODELS}.lippi:Svm", "Lippi & Torroni: an SVM on words, lemmas and tags"),
+    "svm-audio": Registered(f"{_MODELS}.lippi:SvmAudio", "Lippi & Torroni: the same with MFCC statistics"),
+    "light": Registered(f"{_MODELS}.light:Light", "for CPUs: linear models and trees that read the context"),
+    **{
+        name: Registered(f"{_MODELS}.{target}", description, "neural")
+        for name, target, description in (
+            ("bilstm", "mestre:Bilstm", "Mestre et al.: a Bi-LSTM over word vectors, GloVe by default"),
+            ("bert", "bert:Bert", "Mestre et al.: a fine-tuned Hugging Face encoder, BERT-base by default"),
+            ("audio", "mestre:Audio", "Mestre et al.: a CNN and a Bi-LSTM over the audio features"),
+            ("bilstm-audio", "mestre:BilstmAudio", "Mestre et al.: `bilstm` and `audio` fused"),
+            ("bert-audio", "mestre:BertAudio", "Mestre et al.: `bert` and `audio` fused"),
+            ("context", "context:Context", "an encoder that reads windows of the debate, RoBERTa by default"),
+        )
+    },
 }
-LIGHT_MODELS = tuple(name for name, entry in REGISTRY.items() if entry.extra is None)
+LIGHT_MODELS = ("majority", "random", "duration", "timing", "tfidf")
 
 
 @dataclass(frozen=True)

@@ -71,6 +71,7 @@ class Result(BaseModel):
     predict_seconds: float
     peak_memory: PeakMemory
     hardware: str
+    runs_at_once: int = 1  # sharing that hardware; the times above are then longer than a lone run's
     package_version: str
     created: datetime.datetime
 

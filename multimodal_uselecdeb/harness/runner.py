@@ -21,7 +21,7 @@ from multimodal_uselecdeb.harness.contest import Contest
 from multimodal_uselecdeb.harness.data import check_fit
 from multimodal_uselecdeb.harness.fingerprint import Code, code_of, files_named_by
 from multimodal_uselecdeb.harness.leaderboard import SEEDS_TO_RANK, Entry, summarise, write_leaderboard
-from multimodal_uselecdeb.harness.protocol import Factory
+from multimodal_uselecdeb.harness.protocol import Factory, listens
 from multimodal_uselecdeb.harness.registry import ModelSpec, find_model
 from multimodal_uselecdeb.harness.results import (
     Experiment,
@@ -95,7 +95,7 @@ class _Entrant:
         self.spec = spec
         model = spec.create(seed=0)
         self.modalities = modalities_of(model)
-        self.listens = "audio" in self.modalities
+        self.listens = listens(self.modalities)
         settings = as_json(spec.settings | getattr(model, "resolved", {}))
         # Code that cannot be read cannot be shown to be unchanged, so its results are never reused.
         code = code_of(spec.factory, imported_earlier) or Code(f"unread-{uuid.uuid4().hex}", {})

@@ -27,7 +27,7 @@ class Sound:
     def has(self, ids: pa.ChunkedArray) -> Any:
         return self._statuses[self._store.rows_of(ids)] != "missing"
 
-    def column(self, name: str, ids: pa.ChunkedArray) -> Any:
+    def column(self, name: str, ids: pa.ChunkedArray, maker: str) -> Any:
         rows = self._store.rows_of(ids)
         if name == "audio_features":
             return [self._frames[row] for row in rows]

@@ -1,0 +1,1 @@
+"""What leaves the machine: the leaderboard's page and the dataset's export."""
