@@ -1,28 +1,19 @@
 """Pretrained encoders, from the Hugging Face Hub or a folder."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 
+from multimodal_uselecdeb.audio.hub import loading, resolve_revision
 from multimodal_uselecdeb.errors import UselecdebError
 
-
-@cache
-def resolve_revision(name: str, revision: str) -> str | None:
-    """The commit that a branch or tag stands at, fixed for this process. A folder has none."""
-    with _loading(name):
-        config = transformers.utils.cached_file(name, transformers.CONFIG_NAME, revision=revision)
-    return None if Path(name).is_dir() else Path(config).parent.name
+__all__ = ["load_encoder", "resolve_revision"]
 
 
 def load_encoder(name: str, revision: str | None) -> tuple[Any, Any]:
     """The tokenizer and the model, in fp32 whatever the checkpoint holds."""
-    with _loading(name):
+    with loading(name):
         tokenizer = transformers.AutoTokenizer.from_pretrained(
             name, revision=revision, trust_remote_code=False
         )
@@ -39,20 +30,3 @@ def load_encoder(name: str, revision: str | None) -> tuple[Any, Any]:
             f"The checkpoint of {name!r} lacks {len(missing)} weights, such as {missing[0]}."
         )
     return tokenizer, model
-
-
-@contextmanager
-def _loading(name: str) -> Iterator[None]:
-    """Quietly: the library's table of unused pretraining heads would break up the progress bars."""
-    logging = transformers.utils.logging
-    verbosity, shows_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    except (OSError, ValueError) as error:
-        raise UselecdebError(f"Cannot load the encoder {name!r}: {error}") from error
-    finally:
-        logging.set_verbosity(verbosity)
-        if shows_bars:
-            logging.enable_progress_bar()
