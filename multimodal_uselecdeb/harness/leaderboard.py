@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Literal
 
 from filelock import FileLock
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
-from multimodal_uselecdeb.harness.results import Dataset, Result, read_results, result_path
-from multimodal_uselecdeb.storage import write_atomically
+from multimodal_uselecdeb.errors import UselecdebError
+from multimodal_uselecdeb.harness.results import Dataset, Result, damaged, read_results, result_path
+from multimodal_uselecdeb.storage import read_record, write_atomically
 
 SEEDS_TO_RANK = 5
 
@@ -58,6 +59,24 @@ def derive_leaderboard(out: Path) -> Leaderboard:
     results = read_results(out)
     real = [result for result in results if result.experiment.dataset.corpus != "sample"]
     return Leaderboard(entries=summarise(real or results))
+
+
+def read_leaderboard(file: Path) -> Leaderboard:
+    try:
+        return read_record(file, Leaderboard, "schema_version")
+    except ValidationError as error:
+        raise damaged(file, error, "`uselecdeb leaderboard` writes it again.") from None
+
+
+def read_entries(path: Path) -> list[Entry]:
+    """From a leaderboard.json, or from the result files of a folder."""
+    if path.is_file():
+        return read_leaderboard(path).entries
+    if not (path / "results").is_dir():
+        raise UselecdebError(
+            f"{path} has no results. Name a folder that `uselecdeb run --out` wrote, or its leaderboard.json."
+        )
+    return summarise(read_results(path))
 
 
 def write_leaderboard(out: Path) -> Leaderboard:

@@ -115,11 +115,13 @@ def read_result(path: Path) -> Result:
     try:
         return read_record(path, Result, "schema_version")
     except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"])) or "file"
-        raise DamagedResultError(
-            f"{path} is damaged ({where}: {first['msg']}). Repeat that run, or move the file away."
-        ) from None
+        raise damaged(path, error, "Repeat that run, or move the file away.") from None
+
+
+def damaged(path: Path, error: ValidationError, remedy: str) -> DamagedResultError:
+    first = error.errors()[0]
+    where = ".".join(map(str, first["loc"])) or "file"
+    return DamagedResultError(f"{path} is damaged ({where}: {first['msg']}). {remedy}")
 
 
 def finished_result(path: Path) -> Result | None:

@@ -1,0 +1,217 @@
+"""The right answers of a test split, and predictions set against them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from multimodal_uselecdeb.corpus.configs import SPLITS, Config, CorpusName, get_config
+from multimodal_uselecdeb.corpus.schema import COMPONENTS
+from multimodal_uselecdeb.corpus.store import Corpus, membership_column, open_corpus
+from multimodal_uselecdeb.errors import UselecdebError
+from multimodal_uselecdeb.harness.metrics import Scores, score
+from multimodal_uselecdeb.harness.protocol import Labels
+from multimodal_uselecdeb.harness.results import Result, SplitRecord, predictions_path
+from multimodal_uselecdeb.harness.tasks import Task, get_task
+from multimodal_uselecdeb.storage import digest, sha256
+
+Rows = NDArray[np.int64]
+_MAX_STORED_BYTES = 1 << 20  # the largest test split takes about 25 kB
+
+
+class OtherDataError(UselecdebError):
+    """A result is of another version of the data than this release builds."""
+
+
+@dataclass(frozen=True)
+class Answers:
+    """One replicate of a task on a config. It reads only the columns that are asked for."""
+
+    corpus: Corpus
+    config: Config
+    task: Task
+
+    def column(self, name: str, split: str = "test") -> NDArray[Any]:
+        return _column(self.corpus.file(self.config, split), name)[self._members(split)]
+
+    @cached_property
+    def ids(self) -> pa.Array:
+        return pa.array(self.column("id"), pa.string())
+
+    @cached_property
+    def labels(self) -> Labels:
+        return self._class_of[self.column("component")]
+
+    @cached_property
+    def debate_names(self) -> NDArray[np.str_]:
+        return np.array(sorted(set(self.column("debate"))))
+
+    @cached_property
+    def debate_codes(self) -> Rows:
+        return self.debate_names.searchsorted(self.column("debate").astype(str))
+
+    @cached_property
+    def splits(self) -> dict[str, SplitRecord]:
+        ids = {split: self.column("id", split).tolist() for split in SPLITS}
+        return {split: SplitRecord(size=len(each), hash=digest(each)) for split, each in ids.items()}
+
+    def rows_of(self, ids: Sequence[str], place: Callable[[int | None], str], partial: bool = False) -> Rows:
+        """Where each id is in the test split. `place` names a row of the file, or with None the file."""
+        expected = {id_: row for row, id_ in enumerate(self.column("id"))}
+        seen: dict[str, int] = {}
+        for index, id_ in enumerate(ids):
+            if id_ not in expected:
+                raise UselecdebError(f"{place(index)}: {self._why_not(id_)}.")
+            if (first := seen.setdefault(id_, index)) != index:
+                raise UselecdebError(f"{place(index)}: the id {id_!r} is repeated from {place(first)}.")
+        if not seen or (len(seen) < len(expected) and not partial):
+            missing = [id_ for id_ in expected if id_ not in seen]
+            raise UselecdebError(
+                f"{place(None)}: no row for {len(missing):,} of the {len(expected):,} test sentences of "
+                f"{self.title}; the first missing id is {missing[0]!r}."
+            )
+        return np.array([expected[id_] for id_ in ids])
+
+    @property
+    def title(self) -> str:
+        replicate = f", replicate {self.config.replicate}" if self.config.replicates > 1 else ""
+        return f"{self.task.name} on {self.config.base_name}{replicate}"
+
+    @cached_property
+    def _class_of(self) -> Labels:
+        return np.array([self.task.class_of_component.get(component, -1) for component in COMPONENTS])
+
+    def _members(self, split: str) -> NDArray[np.bool_]:
+        file = self.corpus.file(self.config, split)
+        in_task: NDArray[np.bool_] = self._class_of[_column(file, "component")] >= 0
+        return in_task & _column(file, membership_column(self.config))
+
+    def _why_not(self, id_: str) -> str:
+        if not id_:
+            return "the id is empty"
+        for split in SPLITS:
+            file = self.corpus.file(self.config, split)
+            if id_ in _column(file, "id")[_column(file, membership_column(self.config))]:
+                if split == "test":
+                    return f"{id_!r} is not part of the task {self.task.name!r} ({self.task.description})"
+                return f"{id_!r} is from the {split} split of {self.title}, not from its test split"
+        if id_ in self.corpus.sentences(["id"])["id"].to_pylist():
+            return f"{id_!r} is an extra id: that sentence is in no split of {self.title}"
+        return f"{id_[:60]!r} is an extra id: the corpus has no such sentence"
+
+
+@dataclass(frozen=True)
+class Graded:
+    """One run's predicted classes, for these rows of its test split."""
+
+    answers: Answers
+    rows: Rows
+    predicted: Labels
+
+    @property
+    def truth(self) -> Labels:
+        return self.answers.labels[self.rows]
+
+    @property
+    def scores(self) -> Scores:
+        return score(self.truth, self.predicted, self.answers.task.classes)
+
+    def column(self, name: str) -> NDArray[Any]:
+        return self.answers.column(name)[self.rows]
+
+    def only(self, kept: NDArray[np.bool_]) -> "Graded":
+        return Graded(self.answers, self.rows[kept], self.predicted[kept])
+
+
+class Grader:
+    """Opens each corpus and each test split once, however many runs it is given."""
+
+    def __init__(self) -> None:
+        self._corpora: dict[CorpusName, Corpus] = {}
+        self._answers: dict[tuple[str, str], Answers] = {}
+
+    def answers(self, task: str, config: str, seed: int) -> Answers:
+        base = get_config(config)
+        selection = base.with_replicate(seed % base.replicates)
+        if base.protocol == "unsplit":
+            raise UselecdebError(f"Config {config!r} has no test split, so nothing can be scored on it.")
+        if base.corpus not in self._corpora:
+            self._corpora[base.corpus] = open_corpus(base.corpus)
+        answers = Answers(self._corpora[base.corpus], selection, get_task(task))
+        return self._answers.setdefault((task, selection.name), answers)
+
+    def grade(self, path: Path, result: Result) -> Graded:
+        """Read the predictions beside the result file at `path`, taking nothing in them on trust."""
+        experiment = result.experiment
+        answers = self.answers(experiment.task, experiment.config, result.seed)
+        if experiment.dataset.hash != answers.corpus.data_hash:
+            raise OtherDataError(
+                f"{path} is of data {experiment.dataset.version} ({experiment.dataset.hash[:8]}), and this "
+                f"release builds {answers.corpus.data_hash[:8]}. Use the release that wrote it."
+            )
+        file = predictions_path(path)
+        ids, labels, chances = _stored_columns(file, result.predictions_sha256, answers.task.classes)
+
+        def place(index: int | None) -> str:
+            return str(file) if index is None else f"{file}, row {index + 1}"
+
+        if ids.equals(answers.ids):
+            rows = np.arange(len(ids))
+        else:
+            rows = answers.rows_of(ids.to_pylist(), place, experiment.partial)
+        first, second = (pc.equal(labels, name).fill_null(False) for name in answers.task.classes)
+        if (index := pc.index(pc.or_(first, second), False).as_py()) >= 0:
+            raise UselecdebError(f"{place(index)}: unknown label {labels[index].as_py()!r}.")
+        predicted = second.to_numpy(zero_copy_only=False).astype(np.int64)
+        if chances is not None:
+            # Half precision may round a probability to 0.5 itself, and a bf16 softmax sums to 1 ± 0.01.
+            lead = (chances - 0.5) * (2 * predicted - 1)
+            if not (is_valid := (lead >= -0.01) & (lead <= 0.51)).all():
+                index = int(is_valid.argmin())
+                raise UselecdebError(
+                    f"{place(index)}: {chances[index]:.3g} is not a probability that gives the label "
+                    f"{labels[index].as_py()!r}."
+                )
+        order = rows.argsort(kind="stable")
+        return Graded(answers, rows[order], predicted[order])
+
+
+def _stored_columns(
+    file: Path, checksum: str, classes: Sequence[str]
+) -> tuple[pa.Array, pa.Array, NDArray[np.float32] | None]:
+    if not file.is_file():
+        raise UselecdebError(f"{file} is missing, so its run cannot be rescored.")
+    if file.stat().st_size > _MAX_STORED_BYTES:
+        raise UselecdebError(f"{file} is over {_MAX_STORED_BYTES >> 20} MB, which no run's predictions are.")
+    content = file.read_bytes()
+    if sha256(content) != checksum:
+        raise UselecdebError(f"{file} has changed: its SHA-256 is not the one in its result file.")
+    columns = {"id": pa.string(), "label": pa.string(), f"p_{classes[1]}": pa.float16()}
+    try:
+        parquet = pq.ParquetFile(pa.BufferReader(content))
+        found = [(field.name, field.type) for field in parquet.schema_arrow]
+        if found not in (list(columns.items()), list(columns.items())[:2]):
+            raise UselecdebError(
+                f"{file} does not have the columns {', '.join(columns)}, as they are stored."
+            )
+        if parquet.metadata.num_rows > _MAX_STORED_BYTES:
+            raise UselecdebError(f"{file} has {parquet.metadata.num_rows:,} rows, which no test split has.")
+        ids, labels, *chances = (each.combine_chunks() for each in parquet.read(use_threads=False).columns)
+    except (pa.ArrowException, OSError) as error:
+        raise UselecdebError(f"{file} is not a readable Parquet file: {error}") from None
+    return ids, labels, chances[0].to_numpy(zero_copy_only=False).astype(np.float32) if chances else None
+
+
+@lru_cache(maxsize=512)
+def _column(file: Path, name: str) -> NDArray[Any]:
+    """Safe to keep, because a corpus file is named by its content."""
+    with pq.ParquetFile(file) as parquet:
+        values: NDArray[Any] = parquet.read([name], use_threads=False)[name].to_numpy()
+    return values
