@@ -44,9 +44,10 @@ class Transcript:
     """Every sentence of a debate in order, whoever speaks it and whatever its split. It has no labels."""
 
     text: tuple[str, ...]
-    speaker: tuple[str, ...]
-    role: tuple[str, ...]
-    turn: tuple[int, ...]
+    # These three are unknown for a sentence that the annotated transcript lacks.
+    speaker: tuple[str | None, ...]
+    role: tuple[str | None, ...]
+    turn: tuple[int | None, ...]
     start: tuple[float, ...]
     end: tuple[float, ...]
 

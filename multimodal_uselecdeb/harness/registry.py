@@ -34,11 +34,12 @@ REGISTRY = {
     **{
         name: Registered(f"{_MODELS}.{target}", description, "neural")
         for name, target, description in (
-            ("bilstm", "mestre:Bilstm", "Mestre et al.: a Bi-LSTM over word vectors, GloVe by default"),
+            ("bilstm", "bilstm:Bilstm", "Mestre et al.: a Bi-LSTM over word vectors, GloVe by default"),
             ("bert", "bert:Bert", "Mestre et al.: a fine-tuned Hugging Face encoder, BERT-base by default"),
-            ("audio", "mestre:Audio", "Mestre et al.: a CNN and a Bi-LSTM over the audio features"),
-            ("bilstm-audio", "mestre:BilstmAudio", "Mestre et al.: `bilstm` and `audio` fused"),
-            ("bert-audio", "mestre:BertAudio", "Mestre et al.: `bert` and `audio` fused"),
+            ("audio", "audio:Audio", "Mestre et al.: a CNN and a Bi-LSTM over the audio features"),
+            ("bilstm-audio", "bilstm:BilstmAudio", "Mestre et al.: `bilstm` and `audio` fused"),
+            ("bert-audio", "bert:BertAudio", "Mestre et al.: `bert` and `audio` fused"),
+            ("speech", "audio:Speech", "a Bi-LSTM over a pretrained speech encoder, wav2vec2 by default"),
             ("context", "context:Context", "an encoder that reads windows of the debate, RoBERTa by default"),
         )
     },
