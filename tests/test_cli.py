@@ -91,7 +91,7 @@ def test_a_killed_run_resumes_and_an_edited_helper_starts_anew(cli, folder, own_
 def test_two_runs_at_once_share_the_seeds(folder, own_model):
     processes = [subprocess.Popen([sys.executable, "-m", "multimodal_uselecdeb", *RUN]) for _ in range(2)]
     assert [process.wait(120) for process in processes] == [0, 0]
-    assert (folder / "fits").read_text() == "012"
+    assert sorted((folder / "fits").read_text()) == ["0", "1", "2"]
     assert [entry["seeds"] for entry in entries(folder)] == [3]
 
 

@@ -6,7 +6,19 @@ from typing import Annotated
 import typer
 
 from multimodal_uselecdeb.cli.dataset import build
-from multimodal_uselecdeb.cli.options import RUNS, Configs, Out, Tasks, assignments, config_names
+from multimodal_uselecdeb.cli.options import (
+    RUNS,
+    Audio,
+    Configs,
+    Jobs,
+    Out,
+    Ray,
+    Seeds,
+    Settings,
+    Tasks,
+    assignments,
+    config_names,
+)
 from multimodal_uselecdeb.errors import SourceUnavailableError
 
 commands = typer.Typer()
@@ -37,15 +49,12 @@ def run(
     ],
     task: Tasks = None,
     config: Configs = None,
-    audio: Annotated[
-        str | None, typer.Option(help="The source for models that read audio.", metavar="SOURCE")
-    ] = None,
-    seeds: Annotated[int, typer.Option(help="How many seeds, counted from 0.")] = 5,
+    audio: Audio = None,
+    seeds: Seeds = 5,
     out: Out = RUNS,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", help="A model setting; may be repeated.", metavar="NAME=VALUE"),
-    ] = None,
+    settings: Settings = None,
+    jobs: Jobs = None,
+    ray: Ray = None,
 ) -> None:
     """Train and score models.
 
@@ -58,7 +67,17 @@ def run(
     values = assignments("--set", settings)
     configs = config_names(config or [DEFAULT_CONFIG])
     show_entries(
-        runner.run(models, task=task, config=configs, audio=audio, seeds=seeds, out=out, settings=values)
+        runner.run(
+            models,
+            task=task,
+            config=configs,
+            audio=audio,
+            seeds=seeds,
+            out=out,
+            settings=values,
+            jobs=jobs,
+            ray=ray,
+        )
     )
     print(f"Results are under {out / 'results'}; the leaderboard is {out / 'leaderboard.json'}.")
 

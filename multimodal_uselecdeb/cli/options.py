@@ -20,6 +20,20 @@ Configs = Annotated[
         "--config", help="A config, or `all` for the 16 debate configs; may be repeated.", metavar="CONFIG"
     ),
 ]
+Audio = Annotated[
+    str | None, typer.Option("--audio", help="The source for models that read audio.", metavar="SOURCE")
+]
+Seeds = Annotated[int, typer.Option("--seeds", help="How many seeds, counted from 0.", metavar="N")]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", help="A model setting; may be repeated.", metavar="NAME=VALUE")
+]
+Jobs = Annotated[
+    int | None, typer.Option("--jobs", help="How many to train at once, over all the GPUs.", metavar="N")
+]
+Ray = Annotated[
+    str | None,
+    typer.Option("--ray", help="Train on the Ray cluster whose head is there.", metavar="HOST:PORT"),
+]
 
 
 def config_names(given: list[str]) -> list[str]:

@@ -1,52 +1,99 @@
 """The data's share of an experiment: a task on a config, with or without an audio source."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
-from multimodal_uselecdeb.corpus.configs import DATASET_VERSION, SAMPLE_NOTICE, Config
+from multimodal_uselecdeb.audio.sources import get_source
+from multimodal_uselecdeb.corpus.configs import DATASET_VERSION, SAMPLE_NOTICE, Config, configs_of, get_config
 from multimodal_uselecdeb.corpus.store import open_corpus
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.data import Split, read_splits
 from multimodal_uselecdeb.harness.results import Dataset
 from multimodal_uselecdeb.harness.sound import Sound
-from multimodal_uselecdeb.harness.tasks import Task
+from multimodal_uselecdeb.harness.tasks import Task, get_task
+from multimodal_uselecdeb.harness.trial import TrialData, trial_data
 from multimodal_uselecdeb.storage import digest
 
+# The eight subsets of a study, with and without audio.
+_CONTESTS_KEPT = 16
 
+
+class ContestName(NamedTuple):
+    task: str
+    config: str
+    audio: str | None
+
+    def __str__(self) -> str:
+        return f"{self.task} on {self.config}" + (f"-{self.audio}" if self.audio else "")
+
+
+@dataclass(frozen=True)
 class Contest:
-    def __init__(self, config: Config, task: Task, sound: Sound | None) -> None:
+    name: ContestName
+    replicates: list[dict[str, Split]]
+    identity: dict[str, Any]  # its fields of an `Experiment`
+
+    @classmethod
+    def read(cls, config: Config, task: Task) -> "Contest":
         corpus = open_corpus(config.corpus)
-        self.title = f"{task.name} on {sound.source.config_name(config.name) if sound else config.name}"
-        self.replicates = [
+        replicates = [
             read_splits(corpus, config.with_replicate(index), task) for index in range(config.replicates)
         ]
         notice = SAMPLE_NOTICE if config.corpus == "sample" else None
-        self.identity: dict[str, Any] = {
-            "task": task.name,
-            "config": config.name,
-            "audio": None,
-            "dataset": Dataset(
-                corpus=config.corpus, version=DATASET_VERSION, hash=corpus.data_hash, notice=notice
-            ),
-            "splits_hash": self._splits_hash(),
+        name = ContestName(task.name, config.name, None)
+        dataset = Dataset(corpus=config.corpus, version=DATASET_VERSION, hash=corpus.data_hash, notice=notice)
+        return cls(name, replicates, name._asdict() | {"dataset": dataset, "splits_hash": _hash(replicates)})
+
+    def heard(self, sound: Sound) -> "Contest":
+        name = self.name._replace(audio=sound.source.name)
+        replicates = [
+            {key: split.heard(sound) for key, split in splits.items()} for splits in self.replicates
+        ]
+        if silent := [key for splits in replicates for key, split in splits.items() if not len(split.table)]:
+            raise UselecdebError(f"Cannot run {name}: no sentence of its {silent[0]} split has audio.")
+        identity = {
+            "audio": name.audio,
+            "audio_hash": sound.hash,
+            "audio_notice": sound.source.notice,
+            "partial": _hash(replicates) != self.identity["splits_hash"],
+            "splits_hash": _hash(replicates),
         }
-        if sound:
-            self.replicates = [
-                {name: self._heard(split, name, sound) for name, split in splits.items()}
-                for splits in self.replicates
-            ]
-            self.identity |= {
-                "audio": sound.source.name,
-                "audio_hash": sound.hash,
-                "audio_notice": sound.source.notice,
-                "partial": self._splits_hash() != self.identity["splits_hash"],
-                "splits_hash": self._splits_hash(),
-            }
+        return replace(self, name=name, replicates=replicates, identity=self.identity | identity)
 
-    def _splits_hash(self) -> str:
-        return digest([[split.hash for split in splits.values()] for splits in self.replicates])
+    def portion(self, seed: int, modalities: Sequence[str]) -> "Portion":
+        return Portion(self.name, digest(self.identity), seed % len(self.replicates), tuple(modalities))
 
-    def _heard(self, split: Split, name: str, sound: Sound) -> Split:
-        heard = split.heard(sound)
-        if not len(heard.table):
-            raise UselecdebError(f"Cannot run {self.title}: no sentence of its {name} split has audio.")
-        return heard
+
+class Portion(NamedTuple):
+    """Names a trial's data, so that a process on this machine can read it for itself."""
+
+    contest: ContestName
+    contest_hash: str
+    replicate: int
+    modalities: tuple[str, ...]
+
+
+class Contests:
+    """Reads each contest and each audio source once for all the runs of a process."""
+
+    def __init__(self) -> None:
+        self.get = lru_cache(_CONTESTS_KEPT)(self._read)
+        self.sound = cache(lambda corpus, audio: Sound(configs_of(corpus)[0], get_source(audio)))
+
+    def data(self, portion: Portion) -> TrialData:
+        contest = self.get(portion.contest)
+        if digest(contest.identity) != portion.contest_hash:
+            raise UselecdebError(f"The data of {contest.name} changed during the run. Start it again.")
+        return trial_data(contest.replicates[portion.replicate], portion.modalities)
+
+    def _read(self, name: ContestName) -> Contest:
+        config = get_config(name.config)
+        if name.audio is None:
+            return Contest.read(config, get_task(name.task))
+        return self.get(name._replace(audio=None)).heard(self.sound(config.corpus, name.audio))
+
+
+def _hash(replicates: list[dict[str, Split]]) -> str:
+    return digest([[split.hash for split in splits.values()] for splits in replicates])

@@ -1,39 +1,41 @@
 """Run models on tasks and configs, skipping what is already done."""
 
 import sys
-import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext
-from itertools import product
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
-from multimodal_uselecdeb.audio.sources import SOURCES, AudioSource, get_source, without_source
-from multimodal_uselecdeb.corpus.configs import (
-    DEFAULT_CONFIG,
-    get_config,
-)
+from multimodal_uselecdeb.audio.sources import SOURCES, get_source, without_source
+from multimodal_uselecdeb.corpus.configs import DEFAULT_CONFIG, get_config
 from multimodal_uselecdeb.corpus.store import open_corpus
 from multimodal_uselecdeb.errors import UnknownNameError, UselecdebError
-from multimodal_uselecdeb.harness.contest import Contest
+from multimodal_uselecdeb.harness.contest import ContestName, Contests
 from multimodal_uselecdeb.harness.data import check_fit
-from multimodal_uselecdeb.harness.fingerprint import Code, code_of, files_named_by
+from multimodal_uselecdeb.harness.entrant import Entrant
 from multimodal_uselecdeb.harness.leaderboard import SEEDS_TO_RANK, Entry, summarise, write_leaderboard
 from multimodal_uselecdeb.harness.protocol import Factory, listens
 from multimodal_uselecdeb.harness.registry import ModelSpec, find_model
-from multimodal_uselecdeb.harness.results import (
-    Experiment,
-    Result,
-    finished_result,
-    result_path,
-    save_result,
-)
-from multimodal_uselecdeb.harness.sound import Sound
+from multimodal_uselecdeb.harness.results import Result
+from multimodal_uselecdeb.harness.schedule import Job, Schedule
 from multimodal_uselecdeb.harness.tasks import DEFAULT_TASK, get_task
-from multimodal_uselecdeb.harness.trial import as_json, modalities_of, run_trial
-from multimodal_uselecdeb.progress import note, showing_progress, track
+from multimodal_uselecdeb.harness.workers import LocalWorkers, Workers
+from multimodal_uselecdeb.progress import showing_progress, track
+
+MOST_JOBS = 1024
+
+
+@dataclass(frozen=True)
+class Cell:
+    """The seeds of one model on one task and config. A model that reads no audio ignores the source."""
+
+    model: str | Factory
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    task: str = DEFAULT_TASK
+    config: str = DEFAULT_CONFIG
+    audio: str | None = None
+    seeds: int = SEEDS_TO_RANK
 
 
 def run(
@@ -46,111 +48,131 @@ def run(
     out: str | Path = "runs",
     settings: Mapping[str, Any] | None = None,
     progress: bool = True,
+    jobs: int | None = None,
+    ray: str | None = None,
 ) -> list[Entry]:
     """Train and score each model on each task and config, and update `out/leaderboard.json`.
 
     Seeds count from 0, and seed N uses replicate N mod 5 of a config that has replicates. The task is
     `asd` by default, or `claim` on `uk2015`. `audio` names the source for the models that read audio.
+    `jobs` runs are made at once, on this machine or on the Ray cluster at the address `ray`.
     Returns the leaderboard entries of these runs.
     """
-    if seeds < 1:
-        raise UselecdebError(f"The number of seeds must be at least 1, not {seeds}.")
     names, audio = without_source(_several(config), audio)
-    wanted = [
-        (selection, get_task(name))
-        for selection in map(get_config, names)
-        for name in _several(task or ("claim" if selection.corpus == "uk" else DEFAULT_TASK))
-    ]
     imported_earlier = set(sys.modules)
-    entrants = [_Entrant(spec, imported_earlier) for spec in _specs(_several(models), settings or {})]
-    source = _source_for(entrants, audio)
-    # Everything is checked before anything trains.
-    for entrant, (selection, each_task) in product(entrants, wanted):
-        check_fit(entrant.spec.name, entrant.modalities, selection, each_task)
-    corpora = {selection.corpus: selection for selection, _ in wanted}
-    for corpus in corpora:
-        open_corpus(corpus)
+    models = _several(models)
+    shares = share_settings(models, settings or {})
+    cells = [
+        Cell(model, share, each_task, name, audio, seeds)
+        for name in names
+        for each_task in _several(task or default_task(name))
+        for model, share in zip(models, shares, strict=True)
+    ]
+    return summarise(
+        run_cells(cells, out, jobs=jobs, ray=ray, progress=progress, imported_earlier=imported_earlier)
+    )
 
+
+def run_cells(
+    cells: Sequence[Cell],
+    out: str | Path,
+    *,
+    jobs: int | None = None,
+    ray: str | None = None,
+    progress: bool = True,
+    imported_earlier: set[str] | None = None,
+) -> list[Result]:
+    """Start the cells in their order. Everything is checked before anything trains."""
+    check_jobs(jobs)
+    for cell in cells:
+        check_seeds(cell.seeds)
+        get_task(cell.task)
+        get_config(cell.config)
+    imported_earlier = imported_earlier or set(sys.modules)
+    cell_specs = [_spec_of(cell) for cell in cells]
+    specs = [spec for index, spec in enumerate(cell_specs) if spec not in cell_specs[:index]]
     folder = Path(out).expanduser()
+    contests = Contests()
     results: list[Result] = []
-    try:
-        with showing_progress() if progress else nullcontext():
-            sounds = {corpus: Sound(selection, source) for corpus, selection in corpora.items() if source}
-            for selection, each_task in track(wanted, "configs"):
-                contests = {
-                    listens: Contest(selection, each_task, sounds[selection.corpus] if listens else None)
-                    for listens in {entrant.listens for entrant in entrants}
-                }
-                results += _run_contest(entrants, contests, seeds, folder)
-    finally:
-        if results:
-            write_leaderboard(folder)
-    return summarise(results)
-
-
-class _Entrant:
-    """A model's share of an experiment's identity, worked out once."""
-
-    def __init__(self, spec: ModelSpec, imported_earlier: set[str]) -> None:
-        self.spec = spec
-        model = spec.create(seed=0)
-        self.modalities = modalities_of(model)
-        self.listens = listens(self.modalities)
-        settings = as_json(spec.settings | getattr(model, "resolved", {}))
-        # Code that cannot be read cannot be shown to be unchanged, so its results are never reused.
-        code = code_of(spec.factory, imported_earlier) or Code(f"unread-{uuid.uuid4().hex}", {})
-        revision = settings.get("revision")
-        self.identity: dict[str, Any] = {
-            "model": spec.name,
-            "settings": settings,
-            "revision": None if revision is None else str(revision),
-            "device": str(settings.get("device", "cpu")),
-            "code_hash": code.hash,
-            "libraries": code.libraries,
-            "files": files_named_by(spec.settings | {"revision": None}),
+    with ExitStack() as stack:
+        workers = stack.enter_context(_workers(contests, specs, jobs, ray))
+        entrants = list(map(Entrant, specs, workers.setups(specs, imported_earlier)))
+        # A dictionary, so that a seed which two cells share is run and returned once.
+        plan = {
+            (entrant, name, seed): None
+            for cell, spec in zip(cells, cell_specs, strict=True)
+            for entrant in [entrants[specs.index(spec)]]
+            for name in [contest_of(cell, spec.name, entrant.setup.modalities)]
+            for seed in range(cell.seeds)
         }
+        sources = dict.fromkeys((get_config(name.config).corpus, name.audio) for _, name, _ in plan)
+        for corpus, _ in sources:
+            open_corpus(corpus)
+        if progress:
+            stack.enter_context(showing_progress())
+        for corpus, audio in sources:
+            if audio:
+                contests.sound(corpus, audio)
+
+        stack.callback(lambda: results and write_leaderboard(folder))
+        waiting = (Job(entrant, contests.get(name), seed) for entrant, name, seed in plan)
+        finished = stack.enter_context(closing(Schedule(waiting, entrants, workers, folder).results()))
+        for _ in track(range(len(plan)), "runs"):
+            results.append(next(finished))
+    return results
 
 
-def _run_contest(
-    entrants: list[_Entrant], contests: dict[bool, Contest], seeds: int, out: Path
-) -> Iterator[Result]:
-    title = contests[entrants[0].listens].title
-    for entrant, seed in track(list(product(entrants, range(seeds))), title):
-        contest = contests[entrant.listens]
-        experiment = Experiment(**entrant.identity, **contest.identity)
-        path = result_path(out, experiment, seed)
-        with FileLock(out / ".locks" / f"{experiment.key}-{seed}"):
-            result = finished_result(path)
-            outcome = "already done"
-            if result is None:
-                replicate = seed % len(contest.replicates)
-                result, predictions = run_trial(
-                    entrant.spec, experiment, contest.replicates[replicate], seed, replicate
-                )
-                save_result(path, result, predictions)
-                outcome = f"{result.fit_seconds + result.predict_seconds:.1f} s"
-        name = f"{experiment.model}, {contest.title}, seed {seed}"
-        note(f"{name}: macro-F1 {result.scores.macro.f1:.3f} ({outcome})")
-        yield result
+def contest_of(cell: Cell, model: str, modalities: Sequence[str]) -> ContestName:
+    check_fit(model, modalities, get_config(cell.config), get_task(cell.task))
+    audio = None if cell.audio is None else get_source(cell.audio).name
+    if listens(modalities) and not audio:
+        raise UselecdebError(f"Model {model!r} reads audio. Name a source: {', '.join(SOURCES)}.")
+    return ContestName(cell.task, cell.config, audio if listens(modalities) else None)
 
 
-def _source_for(entrants: list[_Entrant], audio: str | None) -> AudioSource | None:
-    source = None if audio is None else get_source(audio)
-    listeners = [entrant.spec.name for entrant in entrants if entrant.listens]
-    if listeners and not source:
-        raise UselecdebError(f"Model {listeners[0]!r} reads audio. Name a source: {', '.join(SOURCES)}.")
-    return source if listeners else None
+def default_task(config: str) -> str:
+    return "claim" if get_config(config).corpus == "uk" else DEFAULT_TASK
 
 
-def _specs(models: list[str | Factory], settings: Mapping[str, Any]) -> list[ModelSpec]:
+def share_settings(models: Sequence[str | Factory], settings: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """For each model, the settings that it has. One that none of them has is refused."""
     if not models:
         raise UselecdebError("Name at least one model.")
-    specs = [find_model(model) for model in models]
-    known = [name for spec in specs for name in spec.parameters]
+    parameters = [find_model(model).parameters for model in models]
+    known = dict.fromkeys(name for each in parameters for name in each)
     for name in settings:
         if name not in known:
             raise UnknownNameError("setting", name, known)
-    return [spec.with_settings(settings) for spec in specs]
+    return [{name: value for name, value in settings.items() if name in each} for each in parameters]
+
+
+def check_seeds(seeds: int) -> None:
+    if seeds < 1:
+        raise UselecdebError(f"The number of seeds must be at least 1, not {seeds}.")
+
+
+def check_jobs(jobs: int | None) -> None:
+    if jobs is not None and not 1 <= jobs <= MOST_JOBS:
+        raise UselecdebError(f"The number of jobs must be 1 to {MOST_JOBS}, not {jobs}.")
+
+
+def _spec_of(cell: Cell) -> ModelSpec:
+    (settings,) = share_settings([cell.model], cell.settings)
+    return find_model(cell.model).with_settings(settings)
+
+
+@contextmanager
+def _workers(
+    contests: Contests, specs: Sequence[ModelSpec], jobs: int | None, ray: str | None
+) -> Iterator[Workers]:
+    if ray is None:
+        yield Workers(contests) if jobs in (None, 1) else LocalWorkers(contests, jobs)
+        return
+    from multimodal_uselecdeb.harness.cluster import connected
+    from multimodal_uselecdeb.harness.ray_workers import RayWorkers
+
+    with connected(ray, specs, jobs) as share:
+        yield RayWorkers(contests, share)
 
 
 def _several(given: object) -> list[Any]:

@@ -1,4 +1,4 @@
-"""One seed of one experiment: fit, predict, check and score."""
+"""One seed of one experiment. `attempt` runs wherever the model does; `result_of` has the test labels."""
 
 import datetime
 import json
@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from importlib import metadata
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,32 +16,70 @@ from pydantic_core import to_json
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.data import Split
 from multimodal_uselecdeb.harness.metrics import score
-from multimodal_uselecdeb.harness.protocol import DEFAULT_MODALITIES, Model, Probabilities
+from multimodal_uselecdeb.harness.protocol import DEFAULT_MODALITIES, Examples, Inputs, Model, Probabilities
 from multimodal_uselecdeb.harness.registry import ModelSpec
 from multimodal_uselecdeb.harness.results import Experiment, Result, SplitRecord, encode_predictions
-from multimodal_uselecdeb.harness.usage import hardware, peak_memory
+from multimodal_uselecdeb.harness.usage import PeakMemory, hardware, peak_memory
 from multimodal_uselecdeb.storage import sha256
 
 # Wide enough for a softmax in bf16.
 _SUM_TOLERANCE = 0.01
 
 
-def run_trial(
-    spec: ModelSpec, experiment: Experiment, splits: Mapping[str, Split], seed: int, replicate: int
-) -> tuple[Result, bytes]:
-    """The result and its encoded predictions. The model meets the test inputs only after `fit`."""
-    test = splits["test"]
+class TrialData(NamedTuple):
+    """All that a model is given, and all that is sent to another machine."""
+
+    train: Examples
+    validation: Examples
+    questions: Inputs  # to predict, without their labels
+
+
+class Outcome(NamedTuple):
+    probabilities: Probabilities
+    details: dict[str, Any]
+    fit_seconds: float
+    predict_seconds: float
+    peak_memory: PeakMemory
+    hardware: str
+
+
+def trial_data(splits: Mapping[str, Split], modalities: Sequence[str], asked: str = "test") -> TrialData:
+    train, validation = (splits[name].examples(modalities) for name in ("train", "validation"))
+    return TrialData(train, validation, splits[asked].inputs(modalities))
+
+
+def attempt(spec: ModelSpec, seed: int, data: TrialData) -> Outcome:
+    """The model meets the questions only after `fit`."""
     _seed_global_generators(seed)
     with peak_memory() as memory:
         model = spec.create(seed)
-        modalities = modalities_of(model)
-        train, validation = (splits[name].examples(modalities) for name in ("train", "validation"))
         started = time.perf_counter()
-        model.fit(train, validation)
+        model.fit(data.train, data.validation)
         fitted = time.perf_counter()
-        output = model.predict_proba(test.inputs(modalities))
+        output = model.predict_proba(data.questions)
         finished = time.perf_counter()
-    probabilities = _checked(output, test, spec.name)
+    return Outcome(
+        probabilities=_as_array(output, spec.name),
+        details=as_json(getattr(model, "details", {})),
+        fit_seconds=round(fitted - started, 3),
+        predict_seconds=round(finished - fitted, 3),
+        peak_memory=memory,
+        hardware=hardware(device_of(settings_of(spec, model))),
+    )
+
+
+def result_of(
+    outcome: Outcome,
+    experiment: Experiment,
+    splits: Mapping[str, Split],
+    *,
+    seed: int,
+    replicate: int,
+    runs_at_once: int,
+) -> tuple[Result, bytes]:
+    """The result and its encoded predictions."""
+    test, probabilities = splits["test"], outcome.probabilities
+    check_probabilities(probabilities, test.table["id"], test.classes, experiment.model)
     predictions = encode_predictions(test.table["id"], probabilities, test.classes)
     result = Result(
         experiment=experiment,
@@ -50,15 +88,24 @@ def run_trial(
         splits={name: SplitRecord(size=len(split.table), hash=split.hash) for name, split in splits.items()},
         scores=score(test.labels, probabilities.argmax(axis=1), test.classes),
         predictions_sha256=sha256(predictions),
-        details=as_json(getattr(model, "details", {})),
-        fit_seconds=round(fitted - started, 3),
-        predict_seconds=round(finished - fitted, 3),
-        peak_memory=memory,
-        hardware=hardware(experiment.device),
+        details=outcome.details,
+        fit_seconds=outcome.fit_seconds,
+        predict_seconds=outcome.predict_seconds,
+        peak_memory=outcome.peak_memory,
+        hardware=outcome.hardware,
+        runs_at_once=runs_at_once,
         package_version=metadata.version("multimodal_uselecdeb"),
         created=datetime.datetime.now(datetime.UTC).replace(microsecond=0),
     )
     return result, predictions
+
+
+def settings_of(spec: ModelSpec, model: Model) -> dict[str, Any]:
+    return as_json(spec.settings | getattr(model, "resolved", {}))
+
+
+def device_of(settings: Mapping[str, Any]) -> str:
+    return str(settings.get("device", "cpu"))
 
 
 def modalities_of(model: Model) -> Sequence[str]:
@@ -83,13 +130,20 @@ def _seed_global_generators(seed: int) -> None:
         torch.manual_seed(seed)
 
 
-def _checked(output: ArrayLike, test: Split, model: str) -> Probabilities:
-    where = f"`predict_proba` of {model!r}"
+def _as_array(output: ArrayLike, model: str) -> Probabilities:
     try:
-        probabilities = np.asarray(output, dtype=np.float64)
+        return np.asarray(output, dtype=np.float64)
     except (TypeError, ValueError, RuntimeError) as error:
-        raise UselecdebError(f"{where} did not return an array of numbers: {error}") from error
-    shape = (len(test.table), len(test.classes))
+        raise UselecdebError(
+            f"`predict_proba` of {model!r} did not return an array of numbers: {error}"
+        ) from error
+
+
+def check_probabilities(
+    probabilities: Probabilities, ids: Sequence[object], classes: Sequence[str], model: str
+) -> None:
+    where = f"`predict_proba` of {model!r}"
+    shape = (len(ids), len(classes))
     if probabilities.shape != shape:
         raise UselecdebError(
             f"{where} returned shape {probabilities.shape}, not {shape}: sentences by classes."
@@ -98,7 +152,6 @@ def _checked(output: ArrayLike, test: Split, model: str) -> Probabilities:
     if not is_valid.all():
         row = int(is_valid.argmin())
         raise UselecdebError(
-            f"{where} returned {probabilities[row].tolist()} for {test.table['id'][row]}: "
+            f"{where} returned {probabilities[row].tolist()} for {ids[row]}: "
             "a row must hold probabilities that sum to 1."
         )
-    return probabilities
