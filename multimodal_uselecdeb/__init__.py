@@ -1,19 +1,41 @@
 """Argument mining from the speech and text of US presidential debates."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from multimodal_uselecdeb.errors import SourceCorruptError, SourceUnavailableError, UselecdebError
 
 if TYPE_CHECKING:
     from multimodal_uselecdeb.harness.runner import run
+    from multimodal_uselecdeb.harness.selfcheck import check
     from multimodal_uselecdeb.loading import load
+    from multimodal_uselecdeb.publishing.submission import submit
+    from multimodal_uselecdeb.publishing.verification import verify
 
 __version__ = "0.1.0"
-__all__ = ["SourceCorruptError", "SourceUnavailableError", "UselecdebError", "load", "run"]
+__all__ = [
+    "METRIC",
+    "SourceCorruptError",
+    "SourceUnavailableError",
+    "UselecdebError",
+    "check",
+    "load",
+    "run",
+    "submit",
+    "verify",
+]
+
+METRIC = str(Path(__file__).parent / "publishing" / "uselecdeb_f1")  # for `evaluate.load`
 
 # Imported on first use, so that `uselecdeb --help` does not wait for `datasets`.
-_LAZY = {"load": "loading", "run": "harness.runner"}
+_LAZY = {
+    "check": "harness.selfcheck",
+    "load": "loading",
+    "run": "harness.runner",
+    "submit": "publishing.submission",
+    "verify": "publishing.verification",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -14,10 +14,10 @@ from sklearn.metrics import f1_score
 import multimodal_uselecdeb as mu
 from multimodal_uselecdeb.corpus import assemble
 from multimodal_uselecdeb.corpus.configs import DEBATE_CONFIGS
-from multimodal_uselecdeb.harness.leaderboard import derive_leaderboard
+from multimodal_uselecdeb.harness.leaderboard import derive_leaderboard, read_entries
 from multimodal_uselecdeb.harness.protocol import HEARD, MODALITIES
 from multimodal_uselecdeb.harness.registry import LIGHT_MODELS
-from multimodal_uselecdeb.harness.results import predictions_path, read_result, read_results
+from multimodal_uselecdeb.harness.results import predictions_path, read_result, read_results, result_files
 from multimodal_uselecdeb.storage import sha256
 
 BENCHMARK = Path(__file__).parents[1] / "benchmark"
@@ -272,16 +272,16 @@ def test_the_sample_never_joins_real_results(run, tmp_path):
     copy.parent.mkdir(parents=True)
     copy.write_bytes(real.read_bytes())
     assert run("random")[0].config == "sample"
-    assert [
-        entry["config"] for entry in json.loads((tmp_path / "leaderboard.json").read_text())["entries"]
-    ] == ["full"]
+    assert [entry.config for entry in read_entries(tmp_path / "leaderboard.json")] == ["full"]
 
 
 def test_the_committed_leaderboard_is_derived_from_its_results():
-    board = derive_leaderboard(BENCHMARK)
+    """As far as that can be told without the corpus. With it, test_verification.py rescores them all."""
+    board = derive_leaderboard(BENCHMARK, read_entries(BENCHMARK / "leaderboard.json"))
     assert json.loads((BENCHMARK / "leaderboard.json").read_text()) == board.model_dump(mode="json")
-    ranked = {(entry.model, entry.config) for entry in board.entries if entry.task == "asd" and entry.rank}
+    assert all(entry.interval for entry in board.scored)
+    ranked = {(entry.model, entry.config) for entry in board.scored if entry.task == "asd" and entry.rank}
     assert ranked >= {(model, config.name) for model in LIGHT_MODELS for config in DEBATE_CONFIGS}
-    assert {entry.config for entry in board.entries if entry.model == "bert"} >= {"full", "paper_full_10"}
-    for path in BENCHMARK.glob("results/*/*/*/*.json"):
+    assert {entry.config for entry in board.scored if entry.model == "bert"} >= {"full", "paper_full_10"}
+    for path in result_files(BENCHMARK):
         assert sha256(predictions_path(path).read_bytes()) == read_result(path).predictions_sha256

@@ -1,4 +1,7 @@
-"""The right answers of a test split, and predictions set against them."""
+"""The right answers of a test split, and predictions set against them.
+
+`pa.array`, `to_numpy` and Arrow's scalars are avoided here: they import pandas, which takes 0.2 s.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,26 +11,29 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from multimodal_uselecdeb.corpus.configs import SPLITS, Config, CorpusName, get_config
+from multimodal_uselecdeb.corpus.configs import (
+    DATASET_VERSION,
+    SAMPLE_NOTICE,
+    SPLITS,
+    Config,
+    CorpusName,
+    get_config,
+)
 from multimodal_uselecdeb.corpus.schema import COMPONENTS
 from multimodal_uselecdeb.corpus.store import Corpus, membership_column, open_corpus
 from multimodal_uselecdeb.errors import UselecdebError
+from multimodal_uselecdeb.harness.data import check_fit
 from multimodal_uselecdeb.harness.metrics import Scores, score
 from multimodal_uselecdeb.harness.protocol import Labels
-from multimodal_uselecdeb.harness.results import Result, SplitRecord, predictions_path
+from multimodal_uselecdeb.harness.results import Dataset, Result, SplitRecord, predictions_path
 from multimodal_uselecdeb.harness.tasks import Task, get_task
 from multimodal_uselecdeb.storage import digest, sha256
 
 Rows = NDArray[np.int64]
 _MAX_STORED_BYTES = 1 << 20  # the largest test split takes about 25 kB
-
-
-class OtherDataError(UselecdebError):
-    """A result is of another version of the data than this release builds."""
 
 
 @dataclass(frozen=True)
@@ -43,11 +49,16 @@ class Answers:
 
     @cached_property
     def ids(self) -> pa.Array:
-        return pa.array(self.column("id"), pa.string())
+        rows = np.flatnonzero(self._members("test")).astype(np.int64)
+        indices = pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)])
+        return _arrow_column(self.corpus.file(self.config, "test"), "id").take(indices)
 
     @cached_property
     def labels(self) -> Labels:
-        return self._class_of[self.column("component")]
+        return self.labels_of("test")
+
+    def labels_of(self, split: str) -> Labels:
+        return self._class_of.take(self.column("component", split))
 
     @cached_property
     def debate_names(self) -> NDArray[np.str_]:
@@ -61,6 +72,12 @@ class Answers:
     def splits(self) -> dict[str, SplitRecord]:
         ids = {split: self.column("id", split).tolist() for split in SPLITS}
         return {split: SplitRecord(size=len(each), hash=digest(each)) for split, each in ids.items()}
+
+    @property
+    def dataset(self) -> Dataset:
+        name = self.config.corpus
+        notice = SAMPLE_NOTICE if name == "sample" else None
+        return Dataset(corpus=name, version=DATASET_VERSION, hash=self.corpus.data_hash, notice=notice)
 
     def rows_of(self, ids: Sequence[str], place: Callable[[int | None], str], partial: bool = False) -> Rows:
         """Where each id is in the test split. `place` names a row of the file, or with None the file."""
@@ -81,7 +98,7 @@ class Answers:
 
     @property
     def title(self) -> str:
-        replicate = f", replicate {self.config.replicate}" if self.config.replicates > 1 else ""
+        replicate = f" (replicate {self.config.replicate})" if self.config.replicates > 1 else ""
         return f"{self.task.name} on {self.config.base_name}{replicate}"
 
     @cached_property
@@ -90,8 +107,8 @@ class Answers:
 
     def _members(self, split: str) -> NDArray[np.bool_]:
         file = self.corpus.file(self.config, split)
-        in_task: NDArray[np.bool_] = self._class_of[_column(file, "component")] >= 0
-        return in_task & _column(file, membership_column(self.config))
+        in_config: NDArray[np.bool_] = _column(file, membership_column(self.config))
+        return in_config & (self._class_of.take(_column(file, "component")) >= 0)
 
     def _why_not(self, id_: str) -> str:
         if not id_:
@@ -123,6 +140,12 @@ class Graded:
     def scores(self) -> Scores:
         return score(self.truth, self.predicted, self.answers.task.classes)
 
+    @property
+    def split(self) -> SplitRecord:
+        if len(self.rows) == len(self.answers.ids):
+            return self.answers.splits["test"]
+        return SplitRecord(size=len(self.rows), hash=digest(self.column("id").tolist()))
+
     def column(self, name: str) -> NDArray[Any]:
         return self.answers.column(name)[self.rows]
 
@@ -134,25 +157,38 @@ class Grader:
     """Opens each corpus and each test split once, however many runs it is given."""
 
     def __init__(self) -> None:
-        self._corpora: dict[CorpusName, Corpus] = {}
+        self._corpora: dict[CorpusName, Corpus | UselecdebError] = {}
         self._answers: dict[tuple[str, str], Answers] = {}
 
     def answers(self, task: str, config: str, seed: int) -> Answers:
+        """Seed N is tested on replicate N mod 5 of a config that has replicates."""
         base = get_config(config)
         selection = base.with_replicate(seed % base.replicates)
-        if base.protocol == "unsplit":
-            raise UselecdebError(f"Config {config!r} has no test split, so nothing can be scored on it.")
-        if base.corpus not in self._corpora:
-            self._corpora[base.corpus] = open_corpus(base.corpus)
-        answers = Answers(self._corpora[base.corpus], selection, get_task(task))
+        check_fit("", (), base, get_task(task))
+        answers = Answers(self._corpus(base.corpus), selection, get_task(task))
         return self._answers.setdefault((task, selection.name), answers)
+
+    def splits_hash(self, task: str, config: str) -> str:
+        replicates = [self.answers(task, config, seed) for seed in range(get_config(config).replicates)]
+        return digest([[split.hash for split in answers.splits.values()] for answers in replicates])
+
+    def _corpus(self, name: CorpusName) -> Corpus:
+        """A corpus that cannot be downloaded is tried only once."""
+        if name not in self._corpora:
+            try:
+                self._corpora[name] = open_corpus(name)
+            except UselecdebError as error:
+                self._corpora[name] = error
+        if isinstance(corpus := self._corpora[name], UselecdebError):
+            raise corpus
+        return corpus
 
     def grade(self, path: Path, result: Result) -> Graded:
         """Read the predictions beside the result file at `path`, taking nothing in them on trust."""
         experiment = result.experiment
         answers = self.answers(experiment.task, experiment.config, result.seed)
         if experiment.dataset.hash != answers.corpus.data_hash:
-            raise OtherDataError(
+            raise UselecdebError(
                 f"{path} is of data {experiment.dataset.version} ({experiment.dataset.hash[:8]}), and this "
                 f"release builds {answers.corpus.data_hash[:8]}. Use the release that wrote it."
             )
@@ -166,10 +202,11 @@ class Grader:
             rows = np.arange(len(ids))
         else:
             rows = answers.rows_of(ids.to_pylist(), place, experiment.partial)
-        first, second = (pc.equal(labels, name).fill_null(False) for name in answers.task.classes)
-        if (index := pc.index(pc.or_(first, second), False).as_py()) >= 0:
+        classes, coded = answers.task.classes, labels.dictionary_encode(null_encoding="encode")
+        class_of = [classes.index(name) if name in classes else -1 for name in coded.dictionary.to_pylist()]
+        predicted = np.array(class_of).take(np.from_dlpack(coded.indices))
+        if predicted[index := int(predicted.argmin())] < 0:
             raise UselecdebError(f"{place(index)}: unknown label {labels[index].as_py()!r}.")
-        predicted = second.to_numpy(zero_copy_only=False).astype(np.int64)
         if chances is not None:
             # Half precision may round a probability to 0.5 itself, and a bf16 softmax sums to 1 ± 0.01.
             lead = (chances - 0.5) * (2 * predicted - 1)
@@ -206,12 +243,20 @@ def _stored_columns(
         ids, labels, *chances = (each.combine_chunks() for each in parquet.read(use_threads=False).columns)
     except (pa.ArrowException, OSError) as error:
         raise UselecdebError(f"{file} is not a readable Parquet file: {error}") from None
-    return ids, labels, chances[0].to_numpy(zero_copy_only=False).astype(np.float32) if chances else None
+    if not chances:
+        return ids, labels, None
+    filled = chances[0].to_numpy(False) if chances[0].null_count else np.from_dlpack(chances[0])
+    return ids, labels, filled.astype(np.float32)
+
+
+# Safe to keep, because a corpus file is named by its content.
+@lru_cache(maxsize=512)
+def _arrow_column(file: Path, name: str) -> pa.Array:
+    with pq.ParquetFile(file) as parquet:
+        return parquet.read([name], use_threads=False)[name].combine_chunks()
 
 
 @lru_cache(maxsize=512)
 def _column(file: Path, name: str) -> NDArray[Any]:
-    """Safe to keep, because a corpus file is named by its content."""
-    with pq.ParquetFile(file) as parquet:
-        values: NDArray[Any] = parquet.read([name], use_threads=False)[name].to_numpy()
-    return values
+    column = _arrow_column(file, name)
+    return np.array(column.to_pylist(), dtype=object if column.type == pa.string() else None)

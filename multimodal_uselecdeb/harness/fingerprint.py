@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
+from multimodal_uselecdeb.harness.estimators import EstimatorFactory
 from multimodal_uselecdeb.harness.protocol import Factory
 from multimodal_uselecdeb.storage import digest, sha256
 
@@ -29,16 +30,19 @@ def code_of(factory: Factory, imported_earlier: Container[str]) -> Code | None:
     None where the files do not show what will run: a lambda, closure or bound method holds values of its
     own, a script or notebook has its arguments and variables, and a module may be edited after its import.
     """
-    module_object = sys.modules.get(factory.__module__)
-    source = getattr(module_object, "__file__", None)
-    is_top_level = getattr(module_object, factory.__qualname__, None) is factory
-    if factory.__module__ == "__main__" or not is_top_level or not source or not Path(source).is_file():
+    if isinstance(factory, EstimatorFactory):
+        home, is_top_level = (factory.path or "").partition(":")[0], True
+    else:
+        home = factory.__module__
+        is_top_level = getattr(sys.modules.get(home), factory.__qualname__, None) is factory
+    source = getattr(sys.modules.get(home), "__file__", None)
+    if home == "__main__" or not is_top_level or not source or not Path(source).is_file():
         return None
     started = psutil.Process().create_time()
-    own_package = factory.__module__.partition(".")[0]
+    own_package = home.partition(".")[0]
     checksums = {}
     libraries: dict[str, str] = {}
-    pending = {factory.__module__: Path(source)}
+    pending = {home: Path(source)}
     while pending:
         module, path = pending.popitem()
         content = path.read_bytes()

@@ -6,12 +6,15 @@ import pkgutil
 import sys
 from collections.abc import Mapping
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from importlib import metadata
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import PydanticSchemaGenerationError, TypeAdapter, ValidationError
 
 from multimodal_uselecdeb.errors import UnknownNameError, UselecdebError, needing_extra
+from multimodal_uselecdeb.harness.estimators import EstimatorFactory, EstimatorModel, is_estimator
 from multimodal_uselecdeb.harness.protocol import Factory, Model
 
 
@@ -45,6 +48,7 @@ REGISTRY = {
     },
 }
 LIGHT_MODELS = ("majority", "random", "duration", "timing", "tfidf")
+ENTRY_POINTS = "uselecdeb.models"
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,7 @@ class ModelSpec:
     base_name: str
     factory: Factory
     changes: dict[str, Any] = field(default_factory=dict)  # settings that differ from their defaults
+    fixed: tuple[str, ...] = ()  # those of them that came with the model's name, and cannot be set
 
     @property
     def name(self) -> str:
@@ -63,7 +68,8 @@ class ModelSpec:
         return {
             name: parameter
             for name, parameter in inspect.signature(self.factory).parameters.items()
-            if name != "seed" and parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+            if name not in ("seed", *self.fixed)
+            and parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
         }
 
     @property
@@ -72,18 +78,20 @@ class ModelSpec:
 
     def with_settings(self, settings: Mapping[str, Any]) -> "ModelSpec":
         """Take the settings that this model has, converting text to each one's type."""
-        changes = {}
+        changes = {name: value for name, value in self.changes.items() if name in self.fixed}
         for name, parameter in self.parameters.items():
             if name in settings:
                 if (value := self._converted(parameter, settings[name])) != parameter.default:
                     changes[name] = value
             elif parameter.default is parameter.empty:
                 raise UselecdebError(f"Model {self.base_name!r} needs a value for its setting {name!r}.")
-        return ModelSpec(self.base_name, self.factory, changes)
+        return replace(self, changes=changes)
 
     def create(self, seed: int) -> Model:
         takes_seed = "seed" in inspect.signature(self.factory).parameters
         model = self.factory(**self.changes, **({"seed": seed} if takes_seed else {}))
+        if is_estimator(model):
+            return EstimatorModel(model, seed)
         for method in ("fit", "predict_proba"):
             if not callable(getattr(model, method, None)):
                 raise UselecdebError(f"Model {self.name!r} has no `{method}` method.")
@@ -108,20 +116,51 @@ class ModelSpec:
 
 
 def find_model(model: str | Factory) -> ModelSpec:
-    """A registered name, a `module:factory` path, or the factory itself."""
-    if isinstance(model, str) and model in REGISTRY:
+    """A registered or installed name, `module:factory`, a Hub encoder, or the factory itself.
+
+    A scikit-learn estimator can stand wherever a factory does.
+    """
+    if not isinstance(model, str):
+        return _spec(None, model, None)
+    if model in REGISTRY:
         return ModelSpec(model, _import_registered(model))
-    factory = _import_own(model) if isinstance(model, str) else model
+    if targets := _installed().get(model):
+        if len(targets) > 1:
+            raise UselecdebError(f"Several packages install a model {model!r}. Name {' or '.join(targets)}.")
+        return _spec(model, _import_own(targets[0]), targets[0])
+    if ":" in model and not Path(model).is_absolute():
+        return _spec(model, _import_own(model), model)
+    if "/" in model or os.sep in model:
+        return replace(find_model("bert").with_settings({"encoder": model}), fixed=("encoder",))
+    raise UnknownNameError("model", model, model_descriptions())
+
+
+def model_descriptions() -> dict[str, str]:
+    """The baselines, and the models of other packages, which cannot take a baseline's name."""
+    installed = {name: f"installed: {', '.join(targets)}" for name, targets in _installed().items()}
+    return {name: entry.description for name, entry in REGISTRY.items()} | installed
+
+
+def _installed() -> dict[str, list[str]]:
+    targets: dict[str, list[str]] = {}
+    for point in metadata.entry_points(group=ENTRY_POINTS):
+        if point.name not in REGISTRY:
+            targets.setdefault(point.name, []).append(f"{point.module}:{point.attr or ''}")
+    return targets
+
+
+def _spec(name: str | None, factory: Any, path: str | None) -> ModelSpec:
+    if is_estimator(factory):
+        steps = [step for _, step in getattr(factory, "steps", [("", factory)])]
+        return ModelSpec(
+            name or "+".join(type(step).__name__ for step in steps), EstimatorFactory(factory, path)
+        )
     if not callable(factory) or not hasattr(factory, "__qualname__"):
         raise UselecdebError(f"Give a class or a function that makes the model, not {factory!r}.")
-    return ModelSpec(
-        model if isinstance(model, str) else f"{factory.__module__}:{factory.__qualname__}", factory
-    )
+    return ModelSpec(name or f"{factory.__module__}:{factory.__qualname__}", factory)
 
 
 def _import_own(name: str) -> Any:
-    if ":" not in name:
-        raise UnknownNameError("model", name, REGISTRY)
     # A console script, unlike `python -m`, does not look in the working directory.
     if os.curdir not in sys.path:
         sys.path.append(os.curdir)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import mean
 
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.leaderboard import Entry, read_entries
@@ -40,16 +41,22 @@ def find_regressions(entries: Iterable[Entry], reference: Path | list[Entry]) ->
     known = read_reference(reference) if isinstance(reference, Path) else reference
     found = []
     for entry in entries:
-        counterparts = [each for each in known if _identity(each) == _identity(entry)]
+        counterparts = [
+            each for each in known if _identity(each) == _identity(entry) and _shared_seeds(each, entry)
+        ]
         if not counterparts:
             found.append(Regression(entry, None, "the reference has no such entry to check it against"))
             continue
-        best = max(counterparts, key=lambda each: (each.seeds >= entry.seeds, each.macro_f1.mean))
+        best = max(counterparts, key=lambda each: (len(_shared_seeds(each, entry)), each.macro_f1.mean))
+        # On the same seeds, since on a `paper_` config each has another test set.
+        before, now = (
+            mean(each.macro_f1_by_seed[seed] for seed in _shared_seeds(best, entry)) for each in (best, entry)
+        )
         # The reference's spread alone: a fault that makes training unstable must not widen its own gate.
         allowance = max(STANDARD_DEVIATIONS * (best.macro_f1.std or 0), LEAST_ALLOWANCE)
-        if (fall := best.macro_f1.mean - entry.macro_f1.mean) > allowance:
+        if (fall := before - now) > allowance:
             cause = (
-                f"macro-F1 fell from {best.macro_f1.mean:.4f} to {entry.macro_f1.mean:.4f}, "
+                f"macro-F1 fell from {before:.4f} to {now:.4f}, "
                 f"by {fall:.4f} where the seed spread allows {allowance:.4f}"
             )
             found.append(Regression(entry, best, cause))
@@ -57,4 +64,8 @@ def find_regressions(entries: Iterable[Entry], reference: Path | list[Entry]) ->
 
 
 def _identity(entry: Entry) -> tuple[object, ...]:
-    return entry.model, entry.audio, entry.partial, entry.contest
+    return entry.model, entry.audio, entry.partial, entry.status, entry.contest
+
+
+def _shared_seeds(one: Entry, other: Entry) -> set[int]:
+    return one.macro_f1_by_seed.keys() & other.macro_f1_by_seed.keys()

@@ -4,17 +4,23 @@ import datetime
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pyarrow as pa
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.metrics import Scores
-from multimodal_uselecdeb.harness.protocol import Probabilities
+from multimodal_uselecdeb.harness.protocol import Labels, Probabilities
 from multimodal_uselecdeb.harness.usage import PeakMemory
 from multimodal_uselecdeb.storage import digest, file_sha256, parquet_bytes, read_record, write_atomically
+
+RESULTS = "results"  # of runs that the harness made
+SUBMISSIONS = "submissions"  # of predictions that were handed in
+NO_EXTRA_DATA = "none"
+# One line, with nothing that a terminal obeys or that turns the text around it.
+Line = Annotated[str, Field(max_length=300, pattern=r"^[^\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+$")]
 
 
 class DamagedResultError(UselecdebError):
@@ -26,6 +32,14 @@ class Dataset(BaseModel):
     version: str
     hash: str
     notice: str | None  # set when the data is not real
+
+
+class Submission(BaseModel):
+    """What a submitter declares. None of it can be checked."""
+
+    extra_data: Line | None = None  # any training data besides the config's, or "none"; None if not declared
+    description: Line | None = None
+    url: Annotated[str, Field(max_length=300, pattern=r"^https?://[!-~]+$")] | None = None
 
 
 class Experiment(BaseModel):
@@ -46,6 +60,7 @@ class Experiment(BaseModel):
     audio_hash: str | None = None
     audio_notice: str | None = None  # set when the voice is artificial
     partial: bool = False  # some sentences were left out for want of audio
+    submission: Submission | None = None  # set when the predictions were handed in
 
     @property
     def key(self) -> str:
@@ -70,7 +85,7 @@ class Result(BaseModel):
     fit_seconds: float
     predict_seconds: float
     peak_memory: PeakMemory
-    hardware: str
+    hardware: str  # empty, and the times 0, where predictions were handed in alone
     runs_at_once: int = 1  # sharing that hardware; the times above are then longer than a lone run's
     package_version: str
     created: datetime.datetime
@@ -78,14 +93,15 @@ class Result(BaseModel):
 
 def result_path(out: Path, experiment: Experiment, seed: int) -> Path:
     model = re.sub(r"[^A-Za-z0-9_]+", "-", experiment.model)[:60].strip("-")
-    return (
-        out
-        / "results"
-        / experiment.task
-        / experiment.config
-        / f"{model}-{experiment.key}"
-        / f"seed-{seed}.json"
-    )
+    if experiment.submission:
+        # A name has one entry for each task, config and audio source, so the key is no part of the path.
+        is_plain = model and experiment.model.isascii()
+        name = model.lower() if is_plain else f"{model.lower()}-{digest(experiment.model)[:8]}".strip("-")
+        config = experiment.config + (f"-{experiment.audio}" if experiment.audio else "")
+        folder = Path(SUBMISSIONS, name, experiment.task, config)
+    else:
+        folder = Path(RESULTS, experiment.task, experiment.config, f"{model}-{experiment.key}")
+    return out / folder / f"seed-{seed}.json"
 
 
 def predictions_path(result: Path) -> Path:
@@ -93,13 +109,22 @@ def predictions_path(result: Path) -> Path:
 
 
 def encode_predictions(ids: pa.ChunkedArray, probabilities: Probabilities, classes: Sequence[str]) -> bytes:
+    return encode_labels(ids, probabilities.argmax(axis=1), probabilities[:, 1], classes)
+
+
+def encode_labels(
+    ids: pa.ChunkedArray, labels: Labels, chances: Probabilities | None, classes: Sequence[str]
+) -> bytes:
     """`label` is what gets scored. One half-precision probability keeps many runs small enough for git."""
-    column = f"p_{classes[1]}"
-    labels = pa.array(classes).take(probabilities.argmax(axis=1))
+    columns = {"id": ids, "label": pa.array(classes).take(labels)}
+    encodings = {"id": "DELTA_BYTE_ARRAY"}
+    if chances is not None:
+        columns[f"p_{classes[1]}"] = chances.astype(np.float16)
+        encodings[f"p_{classes[1]}"] = "BYTE_STREAM_SPLIT"
     return parquet_bytes(
-        pa.table({"id": ids, "label": labels, column: probabilities[:, 1].astype(np.float16)}),
+        pa.table(columns),
         use_dictionary=["label"],
-        column_encoding={"id": "DELTA_BYTE_ARRAY", column: "BYTE_STREAM_SPLIT"},
+        column_encoding=encodings,
         write_statistics=False,
         store_schema=False,
     )
@@ -133,5 +158,24 @@ def finished_result(path: Path) -> Result | None:
         return None
 
 
+def result_files(out: Path) -> list[Path]:
+    return [path for kind in (RESULTS, SUBMISSIONS) for path in sorted(out.glob(f"{kind}/*/*/*/seed-*.json"))]
+
+
+def read_result_in(out: Path, path: Path) -> Result:
+    result = read_result(path)
+    if not result.experiment.submission and path.is_relative_to(out / SUBMISSIONS):
+        raise UselecdebError(
+            f"{path} is among the submissions but claims to be a run of the harness. "
+            "Move its folder away and enter it with `uselecdeb submit FOLDER`."
+        )
+    return result
+
+
 def read_results(out: Path) -> list[Result]:
-    return [read_result(path) for path in sorted(out.glob("results/*/*/*/seed-*.json"))]
+    return [read_result_in(out, path) for path in result_files(out)]
+
+
+def require_results(out: Path) -> None:
+    if not any((out / kind).is_dir() for kind in (RESULTS, SUBMISSIONS)):
+        raise UselecdebError(f"{out} has no results. Name a folder that `uselecdeb run --out` wrote.")

@@ -24,6 +24,7 @@ from multimodal_uselecdeb.harness.answers import Graded, Grader
 from multimodal_uselecdeb.harness.metrics import class_measures
 from multimodal_uselecdeb.harness.results import Result, result_path
 
+METHOD_VERSION = 1  # a new one has the intervals in every leaderboard.json worked out again
 ENTRY_RESAMPLES = 2_000
 COMPARISON_RESAMPLES = 10_000
 _RESAMPLES = range(100, 100_001)

@@ -1,0 +1,195 @@
+"""Enter predictions that were made elsewhere. Nothing is written until all of them have passed."""
+
+import datetime
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from pydantic import TypeAdapter, ValidationError
+
+from multimodal_uselecdeb import __version__
+from multimodal_uselecdeb.audio.sources import get_source, without_source
+from multimodal_uselecdeb.corpus.configs import DEFAULT_CONFIG, get_config
+from multimodal_uselecdeb.errors import UselecdebError
+from multimodal_uselecdeb.harness.answers import Grader
+from multimodal_uselecdeb.harness.leaderboard import Entry, summarise, write_leaderboard
+from multimodal_uselecdeb.harness.results import (
+    NO_EXTRA_DATA,
+    Experiment,
+    Line,
+    Result,
+    Submission,
+    encode_labels,
+    predictions_path,
+    read_result,
+    read_results,
+    result_path,
+    save_result,
+)
+from multimodal_uselecdeb.harness.tasks import DEFAULT_TASK
+from multimodal_uselecdeb.harness.usage import PeakMemory
+from multimodal_uselecdeb.publishing.prediction_files import read_predictions
+from multimodal_uselecdeb.storage import digest, sha256
+
+MAX_NAME_LENGTH = 80
+MAX_SEEDS = 25
+
+Runs = list[tuple[Result, bytes]]
+
+
+def submit(
+    files: str | Path | Sequence[str | Path],
+    *,
+    name: str,
+    task: str | None = None,
+    config: str | None = None,
+    audio: str | None = None,
+    out: str | Path = "runs",
+    extra_data: str | None = None,
+    description: str | None = None,
+    url: str | None = None,
+    partial: bool = False,
+    replace: bool = False,
+) -> Entry:
+    """Score one file for each seed, counted from 0, and add them to `out/leaderboard.json` as `rescored`.
+
+    `files` may instead be the folder of an entry that `run` wrote, which brings its own task, config, audio
+    source and times. `extra_data` declares any training data besides the config's, or is "none".
+    """
+    paths = [Path(each).expanduser() for each in ([files] if isinstance(files, str | Path) else files)]
+    if not 1 <= len(paths) <= MAX_SEEDS:
+        raise UselecdebError(f"Give 1 to {MAX_SEEDS} files, one for each seed, not {len(paths)}.")
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise UselecdebError("A file is given twice. Give one file for each seed.")
+    identity = {"model": check_name(name.strip()), "submission": _declared(extra_data, description, url)}
+    if len(paths) == 1 and paths[0].is_dir():
+        runs = _from_harness(paths[0], identity, {"task": task, "config": config, "audio": audio})
+    else:
+        runs = _from_files(paths, identity, task, config or DEFAULT_CONFIG, audio, partial)
+    folder = Path(out).expanduser()
+    read_results(folder)  # a damaged neighbour would stop the leaderboard from being written afterwards
+    _save(runs, folder, replace)
+    (entry,) = summarise(result for result, _ in runs)
+    return next((each for each in write_leaderboard(folder).scored if each.key == entry.key), entry)
+
+
+def check_name(name: str) -> str:
+    try:
+        if len(TypeAdapter(Line).validate_python(name)) <= MAX_NAME_LENGTH:
+            return name
+    except ValidationError:
+        pass
+    raise UselecdebError(f"A name is 1 to {MAX_NAME_LENGTH} printable characters, not {name[:90]!r}.")
+
+
+def _declared(extra_data: str | None, description: str | None, url: str | None) -> Submission:
+    given = {"extra_data": extra_data, "description": description, "url": url}
+    values = {name: " ".join(value.split()) or None for name, value in given.items() if value}
+    if (values.get("extra_data") or "").casefold() == NO_EXTRA_DATA:
+        values["extra_data"] = NO_EXTRA_DATA
+    try:
+        return Submission.model_validate(values)
+    except ValidationError as error:
+        field = str(error.errors()[0]["loc"][0])
+        form = "an http or https address" if field == "url" else "printable text"
+        raise UselecdebError(f"--{field.replace('_', '-')} takes {form} of up to 300 characters.") from None
+
+
+def _from_files(
+    paths: list[Path],
+    identity: dict[str, Any],
+    task: str | None,
+    config: str,
+    audio: str | None,
+    partial: bool,
+) -> Runs:
+    (config,), audio = without_source([config], audio)
+    source = get_source(audio) if audio else None
+    task = task or ("claim" if get_config(config).corpus == "uk" else DEFAULT_TASK)
+    grader = Grader()
+    read = [
+        read_predictions(path, grader.answers(task, config, seed), partial) for seed, path in enumerate(paths)
+    ]
+    experiment = Experiment(
+        **identity,
+        task=task,
+        config=config,
+        audio=source.name if source else None,
+        audio_notice=source.notice if source else None,
+        partial=any(len(graded.rows) < len(graded.answers.ids) for graded, _ in read),
+        dataset=grader.answers(task, config, 0).dataset,
+        splits_hash=grader.splits_hash(task, config),
+        settings={},
+        revision=None,
+        device="",
+        code_hash=digest([graded.predicted.tolist() for graded, _ in read]),  # there is no code to hash
+        libraries={},
+        files={},
+    )
+    runs = []
+    for seed, (graded, chances) in enumerate(read):
+        answers = graded.answers
+        content = encode_labels(
+            answers.ids.take(graded.rows), graded.predicted, chances, answers.task.classes
+        )
+        result = Result(
+            experiment=experiment,
+            seed=seed,
+            replicate=answers.config.replicate,
+            splits=answers.splits | {"test": graded.split},
+            scores=graded.scores,
+            predictions_sha256=sha256(content),
+            details={},
+            fit_seconds=0,
+            predict_seconds=0,
+            peak_memory=PeakMemory(),
+            hardware="",
+            package_version=__version__,
+            created=datetime.datetime.now(datetime.UTC).replace(microsecond=0),
+        )
+        runs.append((result, content))
+    return runs
+
+
+def _from_harness(folder: Path, identity: dict[str, Any], asked: dict[str, str | None]) -> Runs:
+    results = {path: read_result(path) for path in folder.glob("seed-*.json")}
+    if len({result.experiment.key for result in results.values()}) != 1:
+        raise UselecdebError(f"{folder} is not the folder of one entry, with its seed-N.json files.")
+    grader, runs = Grader(), []
+    for path, result in results.items():
+        for option, value in asked.items():
+            if value not in (None, own := getattr(result.experiment, option)):
+                raise UselecdebError(f"{folder} has the {option} {own!r}, not {value!r}.")
+        # Settings and details may hold paths of the submitter's machine, so only the notice is kept.
+        settings = {name: value for name, value in result.experiment.settings.items() if name == "notice"}
+        experiment = result.experiment.model_copy(update=identity | {"settings": settings, "files": {}})
+        changes = {"experiment": experiment, "scores": grader.grade(path, result).scores, "details": {}}
+        runs.append((result.model_copy(update=changes), predictions_path(path).read_bytes()))
+    return runs
+
+
+def _save(runs: Runs, out: Path, replace: bool) -> None:
+    """The folder appears whole or not at all."""
+    folder = result_path(out, runs[0][0].experiment, 0).parent
+    locks = out / ".locks"
+    with FileLock(locks / "submit"):
+        if folder.exists() and not replace:
+            stored = {_identity(read_result(path)) for path in folder.glob("seed-*.json")}
+            if stored == {_identity(result) for result, _ in runs}:
+                return
+            raise UselecdebError(f"{folder} holds another submission. Choose another name, or add --replace.")
+        with tempfile.TemporaryDirectory(dir=locks) as scratch:
+            staged = Path(scratch, "new")
+            for result, content in runs:
+                save_result(staged / f"seed-{result.seed}.json", result, content)
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            if folder.exists():
+                shutil.move(folder, Path(scratch, "old"))
+            shutil.move(staged, folder)
+
+
+def _identity(result: Result) -> tuple[str, int, str]:
+    return result.experiment.key, result.seed, result.predictions_sha256
