@@ -1,6 +1,5 @@
 """Time feature extraction and decoding against librosa, side by side, on your own recordings of speech."""
 
-import time
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -14,6 +13,7 @@ import torch
 import typer
 from librosa_features import shared_stft, six_calls
 from threadpoolctl import threadpool_limits
+from timing import best_seconds
 
 from multimodal_uselecdeb.audio import FEATURE_GROUPS, SAMPLE_RATE, extract_features
 from multimodal_uselecdeb.audio.decoding import decode, joined
@@ -22,17 +22,6 @@ from multimodal_uselecdeb.harness.usage import hardware
 
 CLIP_SECONDS = (1, 4, 20, 120)
 CORPUS_HOURS = 44
-
-
-def best_seconds(contenders: dict[str, Callable[[], object]], repeats: int) -> dict[str, float]:
-    """The contenders take turns, so that a busy moment does not fall on one of them."""
-    best = dict.fromkeys(contenders, np.inf)
-    for _ in range(repeats):
-        for name, contender in contenders.items():
-            started = time.perf_counter()
-            contender()
-            best[name] = min(best[name], time.perf_counter() - started)
-    return best
 
 
 def read(path: Path) -> Samples:
@@ -69,10 +58,7 @@ def report_agreement(clips: list[Samples], device: str) -> None:
     print(f"tuning differs in {tunings} of {len(clips)} clips")
 
 
-def main(recordings: list[Path], repeats: int = 3) -> None:
-    warnings.simplefilter("ignore")
-    sound = np.concatenate([read(path) for path in recordings])
-    print(f"{hardware('cpu')}; torch {torch.__version__}, librosa {version('librosa')}")
+def report_cpu(recordings: list[Path], sound: Samples, repeats: int) -> None:
     report_agreement(clips_of(sound, 4), "cpu")
 
     print("Times real time on one core (and time taken against ours):")
@@ -103,12 +89,22 @@ def main(recordings: list[Path], repeats: int = 3) -> None:
     by_cores: dict[str, Callable[[], object]] = {f"{n} cores": partial(on_threads, n) for n in counts}
     report("4 s clips", len(clips) * 4, best_seconds(by_cores, repeats))
 
-    if torch.cuda.is_available():
-        torch.set_num_threads(cores)
-        report_agreement(clips_of(sound, 4), "cuda")
-        clips = clips_of(np.resize(sound, CORPUS_HOURS * 3600 * SAMPLE_RATE), 5)
-        taken = best_seconds({"gpu": partial(extract_features, clips, device="cuda")}, repeats)["gpu"]
-        print(f"{CORPUS_HOURS} hours from decoded audio on {hardware('cuda')}: {taken:.1f} s")
+
+def report_gpu(sound: Samples, repeats: int) -> None:
+    report_agreement(clips_of(sound, 4), "cuda")
+    clips = clips_of(np.resize(sound, CORPUS_HOURS * 3600 * SAMPLE_RATE), 5)
+    taken = best_seconds({"gpu": partial(extract_features, clips, device="cuda")}, repeats)["gpu"]
+    print(f"{CORPUS_HOURS} hours from decoded audio on {hardware('cuda')}: {taken:.1f} s")
+
+
+def main(recordings: list[Path], repeats: int = 3, gpu: bool = False) -> None:
+    warnings.simplefilter("ignore")
+    sound = np.concatenate([read(path) for path in recordings])
+    print(f"{hardware('cpu')}; torch {torch.__version__}, librosa {version('librosa')}")
+    if gpu:
+        report_gpu(sound, repeats)
+    else:
+        report_cpu(recordings, sound, repeats)
 
 
 if __name__ == "__main__":

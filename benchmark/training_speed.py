@@ -1,10 +1,9 @@
 """Time BERT fine-tuning on our engine and on `transformers.Trainer`, side by side.
 
 Every contender gets the same sentences, batch size, epochs, schedule, precision and fused AdamW. The clock
-covers loading the weights, tokenising and training. F1 is measured on validation debates, never on test.
+covers getting the weights, tokenising, training and labelling the validation debates, which give the F1.
 """
 
-import json
 import statistics
 import tempfile
 import time
@@ -18,17 +17,12 @@ import torch
 import transformers
 import typer
 from torch.nn.attention import sdpa_kernel
+from validation_study import save, splits_of, two_fold_f1
 
-from multimodal_uselecdeb.corpus.configs import get_config
-from multimodal_uselecdeb.corpus.store import open_corpus
 from multimodal_uselecdeb.corpus.text import spoken_text
-from multimodal_uselecdeb.harness.data import Split, read_splits
-from multimodal_uselecdeb.harness.metrics import score
 from multimodal_uselecdeb.harness.protocol import Examples
-from multimodal_uselecdeb.harness.tasks import get_task
-from multimodal_uselecdeb.harness.usage import hardware
 from multimodal_uselecdeb.models.bert import DEFAULT_ENCODER, Bert
-from multimodal_uselecdeb.models.decision import LogOdds, choose_decision
+from multimodal_uselecdeb.models.decision import LogOdds
 from multimodal_uselecdeb.models.device import ATTENTION_KERNELS, choose_placement
 
 Predictor = Callable[[Examples], LogOdds]
@@ -37,14 +31,14 @@ PLACEMENT = choose_placement()
 
 
 def train_ours(encoder: str, train: Examples, epochs: int, seed: int) -> Predictor:
-    model = Bert(seed, encoder, epochs=epochs, max_length=MAX_LENGTH)
-    engine = model.prepare(len(train.classes))
-    list(engine.train(model.source(train), train.labels, model.recipe(len(train)), seed))
-    return lambda examples: engine.log_odds(model.source(examples), PLACEMENT)
+    model = Bert(seed=seed, encoder=encoder, epochs=epochs, max_length=MAX_LENGTH)
+    course = model.prepare(train).even_course(train.labels)
+    model.engine.train(course, model.training_recipe(len(train)), seed)
+    return lambda examples: model.engine.log_odds(model.questions(examples), len(examples), PLACEMENT)
 
 
 def train_peer(encoder: str, train: Examples, epochs: int, seed: int, sampling: str) -> Predictor:
-    recipe = Bert(seed, encoder, epochs=epochs).recipe(len(train))
+    recipe = Bert(encoder=encoder, epochs=epochs).training_recipe(len(train))
     transformers.set_seed(seed)
     tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
     model = transformers.AutoModelForSequenceClassification.from_pretrained(encoder, dtype=torch.float32)
@@ -86,7 +80,7 @@ def train_peer(encoder: str, train: Examples, epochs: int, seed: int, sampling: 
         unsorted = rows(examples)
         order = np.argsort([len(row["input_ids"]) for row in unsorted])
         batches = (collator([unsorted[i] for i in order[at : at + 64]]) for at in range(0, len(order), 64))
-        with PLACEMENT.computing():
+        with PLACEMENT.kernels(), PLACEMENT.autocast():
             logits = (
                 torch.cat([model.eval()(**batch.to(model.device)).logits for batch in batches]).double().cpu()
             )
@@ -102,19 +96,6 @@ CONTENDERS: dict[str, Callable[[str, Examples, int, int], Predictor]] = {
 }
 
 
-def two_fold_f1(log_odds: LogOdds, examples: Examples) -> tuple[float, list[int]]:
-    """Each half of the sentences is labelled with the threshold chosen on the other half."""
-    predicted = np.empty_like(examples.labels)
-    for half, other in ((slice(0, None, 2), slice(1, None, 2)), (slice(1, None, 2), slice(0, None, 2))):
-        predicted[half] = log_odds[half] > choose_decision(log_odds[other], examples.labels[other]).threshold
-    return score(examples.labels, predicted, examples.classes).macro.f1, predicted.tolist()
-
-
-def _split(config: str, name: str) -> Split:
-    selection = get_config(config)
-    return read_splits(open_corpus(selection.corpus), selection, get_task("asd"))[name]
-
-
 def main(
     config: Annotated[str, typer.Option(help="Train on this config's training split.")] = "full",
     held_out: Annotated[str, typer.Option(help="Score on this config's validation split.")] = "full",
@@ -125,41 +106,32 @@ def main(
 ) -> None:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    train = _split(config, "train").examples(["text"])
-    validation = _split(held_out, "validation").examples(["text"])
+    train = splits_of(config)["train"].examples(["text"])
+    validation = splits_of(held_out)["validation"].examples(["text"])
     # Imports, the download and the device's start-up are nobody's training time.
     few = Examples({"text": train["text"][:8]}, 8, train.labels[:8], train.classes)
     for contender in CONTENDERS.values():
-        contender(encoder, few, 1, 0)
+        contender(encoder, few, 1, 0)(few)
 
     runs: dict[str, list[dict[str, Any]]] = {name: [] for name in CONTENDERS}
     for seed in range(seeds):
         for name, contender in CONTENDERS.items():
             started = time.perf_counter()
-            predictor = contender(encoder, train, epochs, seed)
-            if PLACEMENT.is_cuda:
-                torch.cuda.synchronize()
+            log_odds = contender(encoder, train, epochs, seed)(validation)
             seconds = time.perf_counter() - started
-            macro_f1, predicted = two_fold_f1(predictor(validation), validation)
-            del predictor
-            runs[name].append(
-                {"seconds": seconds, "macro_f1": macro_f1, "predicted": "".join(map(str, predicted))}
-            )
+            macro_f1, predicted = two_fold_f1(log_odds, validation)
+            runs[name].append({"seconds": seconds, "macro_f1": macro_f1, "predicted": predicted})
             print(f"seed {seed}  {name}: {seconds:.1f} s, macro-F1 {macro_f1:.3f}", flush=True)
 
-    setup = {"config": config, "held_out": held_out, "encoder": encoder, "epochs": epochs}
-    setup |= {"hardware": hardware(PLACEMENT.device), "precision": PLACEMENT.precision}
-    setup |= {"torch": torch.__version__, "transformers": transformers.__version__}
-    print(setup)
+    setup: dict[str, Any] = {"config": config, "held_out": held_out, "encoder": encoder, "epochs": epochs}
+    setup |= {"precision": PLACEMENT.precision}
     means = {
         name: [statistics.mean(run[key] for run in own) for key in ("seconds", "macro_f1")]
         for name, own in runs.items()
     }
     for name, (seconds, macro_f1) in means.items():
         print(f"{name:26}{seconds:8.1f} s  {seconds / means['ours'][0]:5.2f}x ours  macro-F1 {macro_f1:.3f}")
-    if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_text(json.dumps({"schema_version": 1, **setup, "runs": runs}, indent=1) + "\n")
+    save(out, setup | {"runs": runs})
 
 
 if __name__ == "__main__":

@@ -109,3 +109,10 @@ def python(folder):
 def cli(python):
     # -P leaves the working directory off the path, as the installed command does.
     return lambda *arguments, **options: python("-P", "-m", "multimodal_uselecdeb", *arguments, **options)
+
+
+@pytest.fixture(scope="session")
+def encoder_folder(tmp_path_factory):
+    from tiny_models import save_encoder
+
+    return save_encoder(tmp_path_factory.mktemp("encoder"))

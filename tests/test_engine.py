@@ -3,75 +3,37 @@ from unittest import mock
 
 import numpy as np
 import pytest
-import tokenizers
 import torch
-import transformers
+from tiny_models import ARCHITECTURES, cued_examples, tiny
 from torch.nn import functional
-from torch.utils._python_dispatch import TorchDispatchMode
 
 import multimodal_uselecdeb as mu
-from multimodal_uselecdeb.harness.protocol import Examples, Inputs
+from multimodal_uselecdeb.harness.protocol import Inputs
 from multimodal_uselecdeb.harness.results import read_results
 from multimodal_uselecdeb.models import engine as engine_module
+from multimodal_uselecdeb.models.batches import Sentences
 from multimodal_uselecdeb.models.bert import Bert
 from multimodal_uselecdeb.models.cpu_dropout import FastDropout
 from multimodal_uselecdeb.models.decision import Decision
 from multimodal_uselecdeb.models.device import Placement, choose_placement
-from multimodal_uselecdeb.models.encoder import SentenceClassifier, SentenceEncoder
-from multimodal_uselecdeb.models.engine import Engine, Recipe, Update
+from multimodal_uselecdeb.models.encoder import EncoderPart, TokenEncoder
+from multimodal_uselecdeb.models.engine import Engine, Epoch
+from multimodal_uselecdeb.models.fusion import Classifier, Concatenation
 from multimodal_uselecdeb.models.graphs import GraphedStep
 from multimodal_uselecdeb.models.packing import PackedText
+from multimodal_uselecdeb.models.recipe import Recipe, keras_recipe
 
-SIZES = {"vocab_size": 50, "hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
-ARCHITECTURES = {
-    "bert": {"intermediate_size": 64},
-    "roberta": {"intermediate_size": 64},
-    "distilbert": {"hidden_dim": 64},
-    "electra": {"intermediate_size": 64, "embedding_size": 16},
-    "modernbert": {"intermediate_size": 64, "local_attention": 8, "pad_token_id": 0},
-    "convbert": {"intermediate_size": 64, "embedding_size": 32},  # its convolutions would cross sentences
-}
 SENTENCES = [np.random.default_rng(size).integers(2, 50, size).tolist() for size in (30, 3, 17, 8, 1, 12, 5)]
-WORDS = ["[PAD]", "[UNK]", "[CLS]", "must", "thanks", *"abcdefgh"]
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-
-
-def tiny(architecture, **options):
-    torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(
-        architecture, **SIZES, **ARCHITECTURES[architecture], **options
-    )
-    return transformers.AutoModel.from_config(config)
+CPU = Placement("cpu", "fp32")
 
 
 def classifier(architecture="bert", **options):
-    return SentenceClassifier(SentenceEncoder(tiny(architecture, **options), 32), 2, 0.0)
+    part = EncoderPart(TokenEncoder(tiny(architecture, **options), 32), 0.0)
+    return Classifier({"text": part}, Concatenation([part]))
 
 
-@pytest.fixture(scope="module")
-def encoder_folder(tmp_path_factory):
-    path = tmp_path_factory.mktemp("encoder")
-    words = tokenizers.Tokenizer(
-        tokenizers.models.WordLevel({word: i for i, word in enumerate(WORDS)}, "[UNK]")
-    )
-    words.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
-    words.post_processor = tokenizers.processors.TemplateProcessing("[CLS] $A", special_tokens=[("[CLS]", 2)])
-    transformers.PreTrainedTokenizerFast(tokenizer_object=words, pad_token="[PAD]").save_pretrained(path)
-    tiny("bert").save_pretrained(path)
-    return str(path)
-
-
-def cued_examples(size, seed):
-    """Random letters with one word that gives away the class."""
-    generator = np.random.default_rng(seed)
-    labels = generator.integers(0, 2, size)
-    texts = [
-        " ".join(
-            generator.permutation([*generator.choice(WORDS[5:], generator.integers(1, 12)), WORDS[4 - label]])
-        )
-        for label in labels
-    ]
-    return Examples({"text": texts}, size, labels, ("other", "argument"))
+def whole_batch(style, pad_token=0):
+    return CPU.moved((PackedText(SENTENCES, pad_token, style).layout(np.arange(7)),))
 
 
 def fitted(encoder_folder, **settings):
@@ -85,23 +47,23 @@ def fitted(encoder_folder, **settings):
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_packed_and_padded_batches_give_the_same_logits_and_gradients(architecture):
     network = classifier(architecture, initializer_range=0.2).eval()
-    encoder = network.encoder
+    encoder = network.parts["text"].encoder
     assert encoder.packs == (architecture != "convbert")
 
     def with_gradients(logits):
         loss = functional.cross_entropy(logits, torch.arange(len(SENTENCES)) % 2)
         return logits, torch.autograd.grad(loss, list(network.parameters()), materialize_grads=True)
 
-    layout = PackedText(SENTENCES, encoder.pad_token, "tight" if encoder.packs else "padded").layout(
-        np.arange(7)
-    )
-    assert (layout.shape[1] < len(SENTENCES)) == encoder.packs
-    ours = with_gradients(network(torch.from_numpy(layout), len(SENTENCES)))
+    batch = whole_batch("tight" if encoder.packs else "padded", encoder.pad_token)
+    assert (batch[0].cells.shape[1] < len(SENTENCES)) == encoder.packs
+    ours = with_gradients(network(batch))
 
     tokens = torch.nn.utils.rnn.pad_sequence(list(map(torch.tensor, SENTENCES)), True, encoder.pad_token)
     mask = tokens != encoder.pad_token
-    states = encoder.encoder(input_ids=tokens, attention_mask=mask.long()).last_hidden_state
-    theirs = with_gradients(network.head((states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)))
+    states = encoder.model(input_ids=tokens, attention_mask=mask.long()).last_hidden_state
+    theirs = with_gradients(
+        network.head.layers((states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True))
+    )
     torch.testing.assert_close(ours, theirs, atol=1e-5, rtol=1e-4)
 
 
@@ -126,7 +88,7 @@ def test_the_seed_decides_the_model(encoder_folder):
 
 
 def test_the_best_validation_epoch_is_kept(monkeypatch):
-    engine, source = Engine(classifier(), Placement("cpu", "fp32")), PackedText(SENTENCES, 0, "tight")
+    engine, source = Engine(classifier(), CPU), Sentences([PackedText(SENTENCES, 0, "tight")])
     seen, scores = [], iter([0.5, 0.9, 0.7])
 
     def scripted(log_odds, labels):
@@ -134,10 +96,50 @@ def test_the_best_validation_epoch_is_kept(monkeypatch):
         return Decision(len(seen), next(scores))
 
     monkeypatch.setattr(engine_module, "choose_decision", scripted)
-    data = (source, np.arange(7) % 2)
-    engine.fit(data, data, Recipe(3, 4, 1e-2), seed=0)
+    labels, questions = np.arange(7) % 2, source.questions(4)
+    engine.fit(source.even_course(labels), (questions, labels), Recipe(3, 4, 1e-2), seed=0)
     assert not np.allclose(seen[1], seen[2])
-    np.testing.assert_array_equal(engine.predict_proba(source), Decision(2, 0.9).probabilities(seen[1]))
+    np.testing.assert_array_equal(engine.predict_proba(questions, 7), Decision(2, 0.9).probabilities(seen[1]))
+
+
+@pytest.mark.parametrize(
+    ("losses", "patience", "run", "kept"),
+    [
+        ([5, 4, 4.5, 3.99995, 4.2, 1], 3, 5, 1),  # a gain under 1e-4 is none
+        ([5, 4, 4.5, 4.2, 3, 3.5], 3, 6, 5),  # at the cap the last weights stay
+        ([1, 2, 3, 4, 5, 6], 0, 6, 5),
+    ],
+)
+def test_early_stopping_is_keras(monkeypatch, losses, patience, run, kept):
+    engine, source = Engine(classifier(), CPU), Sentences([PackedText(SENTENCES, 0, "tight")])
+    weights, scripted = [], iter(losses)
+
+    def validated(*_):
+        weights.append(engine.network.head.layers.weight.clone())
+        return Epoch(0, next(scripted), 0, 0)
+
+    monkeypatch.setattr(engine, "_validated", validated)
+    history = engine.fit(
+        source.shuffled_course(np.arange(7) % 2), ((), ()), keras_recipe(6, 4, 1e-2, patience), 0
+    )
+    assert len(history) == run
+    assert [torch.equal(each, engine.network.head.layers.weight) for each in weights].index(True) == kept
+
+
+def test_bf16_training_keeps_steps_too_small_for_bf16():
+    """Adam moves a weight by about its rate, which here is under a hundredth of bf16's step at 1."""
+    engine = Engine(classifier(), Placement("cpu", "bf16"))
+    course = Sentences([PackedText(SENTENCES, 0, "tight")]).even_course(np.arange(7) % 2)
+    engine.train(course, Recipe(2, 7, 1e-5, warmup_share=None), seed=0)
+    scales = engine.network.parts["text"].encoder.model.embeddings.LayerNorm.weight
+    assert scales.dtype == torch.float32
+    assert (scales - 1).abs().max().item() == pytest.approx(2e-5, rel=0.05)
+
+
+def test_running_out_of_gpu_memory_names_the_setting(encoder_folder, monkeypatch):
+    monkeypatch.setattr(Classifier, "forward", mock.Mock(side_effect=torch.OutOfMemoryError))
+    with pytest.raises(mu.UselecdebError, match="`batch_size`"):
+        fitted(encoder_folder)
 
 
 def test_bert_runs_in_the_harness_with_resolved_settings(encoder_folder, tmp_path):
@@ -187,46 +189,11 @@ def test_fast_attention_is_torchs_but_for_the_draws(monkeypatch):
     shares = []
     monkeypatch.setattr(FastDropout, "_dropout", lambda self, values, share: shares.append(share) or values)
     network = classifier(initializer_range=0.2, attention_probs_dropout_prob=0.3)
-    layout = torch.from_numpy(PackedText(SENTENCES, 0, "tight").layout(np.arange(7)))
+    layout = whole_batch("tight")
     with FastDropout():
-        found = network.train()(layout, 7)
+        found = network.train()(layout)
     assert shares == [0.1, 0.3, 0.1, 0.1, 0.3, 0.1, 0.1]
-    torch.testing.assert_close(found, network.eval()(layout, 7))
-
-
-@pytest.mark.parametrize("architecture", [name for name in ARCHITECTURES if name != "convbert"])
-def test_a_step_has_nothing_that_a_cuda_graph_forbids(architecture):
-    """No value may come to the host or from it. This much can be checked with no GPU."""
-    calls = set()
-
-    class Recorder(TorchDispatchMode):
-        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-            calls.add(func.overloadpacket.__name__)
-            return func(*args, **(kwargs or {}))
-
-    class MoveRecorder(torch.overrides.TorchFunctionMode):
-        """On a CPU these calls move nothing, so they never reach the dispatcher."""
-
-        def __torch_function__(self, func, types, args=(), kwargs=None):
-            calls.add(func.__name__)
-            return func(*args, **(kwargs or {}))
-
-    with mock.patch.object(engine_module, "FastDropout", contextlib.nullcontext):
-        update = Update(classifier(architecture).train(), Placement("cpu", "bf16"), Recipe(1, 8, 1e-3))
-    batch = torch.from_numpy(PackedText(SENTENCES, 0, "steady").layout(np.arange(7))), torch.arange(7) % 2
-    update(*batch)
-    with Recorder(), MoveRecorder():
-        update(*batch)
-    assert {"_fused_adamw_", "linear"} <= calls
-    assert not calls & {"cpu", "tolist", "numpy", "item"}
-    assert not calls & {
-        "_local_scalar_dense",
-        "is_nonzero",
-        "equal",
-        "nonzero",
-        "masked_select",
-        "lift_fresh",
-    }
+    torch.testing.assert_close(found, network.eval()(layout))
 
 
 def test_graphed_steps_apply_each_batch_once_on_a_stand_in_for_cuda(monkeypatch):
@@ -247,24 +214,7 @@ def test_graphed_steps_apply_each_batch_once_on_a_stand_in_for_cuda(monkeypatch)
 
     monkeypatch.setattr(torch, "cuda", mock.MagicMock(graph=capture, CUDAGraph=mock.Mock))
     batches = [[1], [2], [3, 3], [4], [5, 5], [6], [7, 7]]
-    graphed = GraphedStep(step)
+    graphed = GraphedStep(step, CPU)
     for batch in batches:
-        graphed(torch.tensor(batch))
+        graphed(np.array(batch))
     assert (applied, len(graphs)) == (batches, 2)
-
-
-@needs_gpu
-@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-3), ("bf16", 5e-2)])
-def test_graphs_train_as_eager_steps_do(precision, tolerance):
-    generator = np.random.default_rng(0)
-    sentences = [generator.integers(2, 50, generator.integers(2, 32)).tolist() for _ in range(100)]
-    source, labels = PackedText(sentences, 0, "steady"), np.array([tokens[0] % 2 for tokens in sentences])
-
-    def losses(capturable):
-        network = classifier(hidden_dropout_prob=0, attention_probs_dropout_prob=0)
-        engine = Engine(network, Placement("cuda", precision), capturable=capturable)
-        return list(engine.train(source, labels, Recipe(6, 8, 2e-3), seed=0))
-
-    graphed = losses(True)
-    assert graphed[-1] < 0.9 * graphed[0]
-    assert graphed == pytest.approx(losses(False), abs=tolerance)

@@ -8,6 +8,7 @@ import soxr
 import torch
 from numpy.typing import ArrayLike
 
+from multimodal_uselecdeb.audio.devices import resolve_device as resolve_device
 from multimodal_uselecdeb.audio.layout import FFT_SIZE, SAMPLE_RATE, ClipFeatures, Samples, Status
 from multimodal_uselecdeb.audio.spectra import spectra_on
 from multimodal_uselecdeb.errors import UselecdebError
@@ -81,19 +82,6 @@ def features_of(clips: Iterable[tuple[str, Samples]], device: str) -> dict[str, 
             flush()
     flush()
     return features
-
-
-def resolve_device(device: str) -> torch.device:
-    name = str(device)
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    if name == "cuda" and torch.cuda.is_available():
-        name = f"cuda:{torch.cuda.current_device()}"  # other threads have a current device of their own
-    if name not in ("cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))):
-        raise UselecdebError(
-            f"There is no device {name!r}: torch finds {torch.cuda.device_count()} GPUs, and 'cpu'."
-        )
-    return torch.device(name)
 
 
 def _as_mono(clip: ArrayLike, index: int) -> np.ndarray:

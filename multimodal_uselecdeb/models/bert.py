@@ -1,90 +1,75 @@
-"""A fine-tuned text encoder."""
+"""A fine-tuned text encoder, alone or fused with audio."""
 
-import math
-from dataclasses import asdict
-from typing import Annotated
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
 
-import torch
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field
 
+from multimodal_uselecdeb.audio.hub import resolve_revision
 from multimodal_uselecdeb.corpus.text import spoken_text
 from multimodal_uselecdeb.errors import UselecdebError
-from multimodal_uselecdeb.harness.protocol import Examples, Inputs, Probabilities
-from multimodal_uselecdeb.models.device import DeviceChoice, PrecisionChoice, choose_placement
-from multimodal_uselecdeb.models.encoder import SentenceClassifier, SentenceEncoder
-from multimodal_uselecdeb.models.engine import Engine, Recipe
+from multimodal_uselecdeb.harness.protocol import Examples, Inputs
+from multimodal_uselecdeb.models.audio import TUNED_FUSION, Fused, paper_audio
+from multimodal_uselecdeb.models.composed import Composed, Share, Side
+from multimodal_uselecdeb.models.encoder import EncoderPart
 from multimodal_uselecdeb.models.packing import PackedText, Style
-from multimodal_uselecdeb.models.pretrained import load_encoder, resolve_revision
+from multimodal_uselecdeb.models.pretrained import load_encoder
+from multimodal_uselecdeb.models.recipe import Budget
 
 DEFAULT_ENCODER = "google-bert/bert-base-uncased"
-_HEAD_DROPOUT = 0.1
-# Even on 1,400 sentences two epochs validate as well as four. Smaller sets get more, for this many steps.
-_WANTED_STEPS = 80
+_TUNED = {"learning_rate": 4e-5, "trainable": True, "text_dropout": 0.1}
 
 
-class Bert:
-    modalities = ("text",)
+@dataclass(kw_only=True, eq=False)
+class Bert(Composed):
+    recipes: ClassVar = {
+        "paper": {"epochs": 75, "patience": 3, "learning_rate": 2.37e-6, "batch_size": 32}
+        | {"activation": "relu", "dense_units": 256, "trainable": True, "text_dropout": 0.8},
+        "tuned": _TUNED,
+    }
+    # Even on 1,400 sentences two epochs validate as well as four.
+    budget: ClassVar = Budget(batch_sizes=(32, 32), epochs=(2, 4), steps=80)
 
-    def __init__(
-        self,
-        seed: int = 0,
-        encoder: str = DEFAULT_ENCODER,
-        revision: str = "main",
-        epochs: PositiveInt | None = None,
-        batch_size: PositiveInt = 32,
-        learning_rate: PositiveFloat = 4e-5,
-        max_length: Annotated[int, Field(ge=8)] = 128,
-        device: DeviceChoice = "auto",
-        precision: PrecisionChoice = "auto",
-    ) -> None:
-        self._seed, self._name, self._max_length = seed, encoder, max_length
-        self._epochs, self._batch_size, self._learning_rate = epochs, batch_size, learning_rate
-        self._revision = resolve_revision(encoder, revision)
-        self._placement = choose_placement(device, precision)
-        self.resolved = {"revision": self._revision} | asdict(self._placement)
+    encoder: str = DEFAULT_ENCODER
+    revision: str = "main"
+    max_length: Annotated[int, Field(ge=8)] = 128
+    trainable: bool | None = None
+    text_dropout: Share | None = None
 
-    def fit(self, train: Examples, validation: Examples) -> None:
-        engine, recipe = self.prepare(len(train.classes)), self.recipe(len(train))
-        history = engine.fit(
-            (self.source(train), train.labels),
-            (self.source(validation), validation.labels),
-            recipe,
-            self._seed,
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.modalities += ("text",)
+        self.resolved["revision"] = resolve_revision(self.encoder, self.revision)
+
+    def sides(self, train: Examples) -> dict[str, Side]:
+        max_length = self.max_length
+        tokenizer, encoder, pooler = load_encoder(
+            self.encoder, self.resolved["revision"], max_length, self.placement.device
         )
-        self.details = {
-            "recipe": asdict(recipe),
-            "packed": self._encoder.packs,
-            "threads": torch.get_num_threads(),
-            "epochs": [{"train_loss": loss, "validation": decision._asdict()} for loss, decision in history],
-        }
-
-    def predict_proba(self, inputs: Inputs) -> Probabilities:
-        return self._engine.predict_proba(self.source(inputs))
-
-    def prepare(self, classes: int) -> Engine:
-        """Load the pretrained weights under a new head."""
-        self._tokenizer, model = load_encoder(self._name, self._revision)
-        limit = min(
-            self._tokenizer.model_max_length, getattr(model.config, "max_position_embeddings", math.inf)
+        if self.is_paper and not pooler:
+            raise UselecdebError(
+                f"The paper recipe reads BERT's pooled output, which {self.encoder!r} lacks."
+            )
+        attends = getattr(self.chosen, "fusion", None) == "cross-attention"
+        part = EncoderPart(
+            encoder, self.chosen.text_dropout, pooler if self.is_paper else None, states=attends
         )
-        if self._max_length > limit:
-            raise UselecdebError(f"{self._name!r} reads at most {limit} tokens. Lower `max_length` to that.")
-        torch.manual_seed(self._seed)
-        self._encoder = SentenceEncoder(model, self._max_length)
-        network = SentenceClassifier(self._encoder, classes, _HEAD_DROPOUT)
-        self._engine = Engine(network, self._placement, capturable=self._encoder.packs)
-        return self._engine
+        style: Style = "padded" if not encoder.packs else "steady" if self.placement.is_cuda else "tight"
 
-    def recipe(self, train_size: int) -> Recipe:
-        wanted = math.ceil(_WANTED_STEPS / math.ceil(train_size / self._batch_size))
-        return Recipe(self._epochs or min(max(wanted, 2), 4), self._batch_size, self._learning_rate)
+        def feed(inputs: Inputs) -> PackedText:
+            texts = [spoken_text(text) for text in inputs["text"]]
+            tokens = tokenizer(texts, truncation=True, max_length=max_length)["input_ids"]
+            return PackedText(tokens, encoder.pad_token, style)
 
-    def source(self, inputs: Inputs) -> PackedText:
-        texts = [spoken_text(text) for text in inputs["text"]]
-        tokens = (
-            self._tokenizer(texts, truncation=True, max_length=self._max_length)["input_ids"] if texts else []
-        )
-        style: Style = (
-            "padded" if not self._encoder.packs else "steady" if self._placement.is_cuda else "tight"
-        )
-        return PackedText(tokens, self._encoder.pad_token, style)
+        return {"text": Side(part.requires_grad_(self.chosen.trainable), feed)}
+
+
+@dataclass(kw_only=True, eq=False)
+class BertAudio(Fused, Bert):
+    recipes: ClassVar = {
+        "paper": {"epochs": 150, "patience": 3, "learning_rate": 2.81e-6, "batch_size": 16}
+        | {"activation": "relu", "dense_units": 16, "trainable": True, "text_dropout": 0.7}
+        | {"final_dropout": 0.5}
+        | paper_audio(256, 0.1, (8, 4), (3, 3), (2, 4)),
+        "tuned": _TUNED | TUNED_FUSION | {"audio_learning_rate": 5e-4},
+    }

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from multimodal_uselecdeb.harness.metrics import class_measures
+from multimodal_uselecdeb.harness.metrics import class_measures, score
 from multimodal_uselecdeb.harness.protocol import Labels, Probabilities
 
 LogOdds = NDArray[np.float64]
@@ -37,3 +37,8 @@ def choose_decision(log_odds: LogOdds, labels: Labels) -> Decision:
     macro_f1 = class_measures(confusions)[2].mean(axis=-1)
     best = macro_f1.argmax()
     return Decision(float(thresholds[best]), float(macro_f1[best]))
+
+
+def plain_decision(log_odds: LogOdds, labels: Labels) -> Decision:
+    """The likelier class, as the papers have it."""
+    return Decision(0.0, score(labels, (log_odds > 0).astype(np.int64), ("first", "second")).macro.f1)

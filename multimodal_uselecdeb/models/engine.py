@@ -1,170 +1,132 @@
 """The one training loop of every neural model."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import nn
 
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.protocol import Labels, Probabilities
-from multimodal_uselecdeb.models.cpu_dropout import FastDropout
-from multimodal_uselecdeb.models.decision import Decision, LogOdds, choose_decision
+from multimodal_uselecdeb.models.batches import Course, Questions
+from multimodal_uselecdeb.models.decision import Decision, LogOdds, choose_decision, plain_decision
 from multimodal_uselecdeb.models.device import Placement
 from multimodal_uselecdeb.models.graphs import GraphedStep
-from multimodal_uselecdeb.models.packing import Integers
+from multimodal_uselecdeb.models.network import Network
+from multimodal_uselecdeb.models.recipe import Recipe
+from multimodal_uselecdeb.models.update import Update
 from multimodal_uselecdeb.progress import track
 
-_NO_TARGET = -100
-_PREDICTION_BATCH = {"cpu": 64, "cuda": 512}
-
-
-class Source(Protocol):
-    """The examples of one split, as a network takes them."""
-
-    lengths: Integers
-
-    def layout(self, examples: Integers) -> Integers:
-        """One batch. The network is called with it and a number of slots, and gives logits for each slot."""
-
-
-@dataclass(frozen=True)
-class Recipe:
-    epochs: int
-    batch_size: int
-    learning_rate: float
-    warmup_share: float = 0.1
-    weight_decay: float = 0.01
-    max_grad_norm: float = 1.0
-
-    def learning_rate_at(self, step: int, steps: int) -> float:
-        warmup = math.ceil(self.warmup_share * steps)
-        return self.learning_rate * min((step + 1) / (warmup + 1), (steps - step) / max(steps - warmup, 1))
+_LEAST_GAIN = 1e-4  # in validation loss, for early stopping
 
 
 class Epoch(NamedTuple):
     train_loss: float
-    validation: Decision
+    validation_loss: float  # both with the network's penalty
+    validation_f1: float
+    threshold: float
 
 
 class Engine:
-    def __init__(self, network: nn.Module, placement: Placement, *, capturable: bool = True) -> None:
-        """`capturable` says that the network never waits for the device, as a CUDA graph requires."""
+    def __init__(self, network: Network, placement: Placement) -> None:
         self.network = network.to(placement.device)
         self.placement = placement
-        self._use_graphs = capturable and placement.is_cuda
 
     def fit(
-        self, train: tuple[Source, Labels], validation: tuple[Source, Labels], recipe: Recipe, seed: int
+        self, course: Course, validation: tuple[Questions, Labels], recipe: Recipe, seed: int
     ) -> list[Epoch]:
-        """Train, then keep the epoch and the threshold with the best validation macro-F1."""
+        """Train, and keep the epoch and the threshold that the recipe selects."""
         history: list[Epoch] = []
-        best_weights = None
-        for loss in self.train(*train, recipe, seed):
-            decision = choose_decision(self.log_odds(validation[0], self.placement), validation[1])
-            if all(decision.macro_f1 > epoch.validation.macro_f1 for epoch in history):
-                self._decision = decision
-                best_weights = {name: tensor.clone() for name, tensor in self.network.state_dict().items()}
-            history.append(Epoch(loss, decision))
-        assert best_weights is not None
+        best, best_weights = -1, {}
+        with _naming_the_batch_size(), Update(self.network, self.placement, recipe) as update:
+            for index, loss in enumerate(self._epochs(update, course, recipe, seed)):
+                history.append(self._validated(loss, *validation, recipe))
+                if best < 0 or _is_better(history[index], history[best], recipe):
+                    best, best_weights = index, update.snapshot()
+                elif index - best == recipe.patience:
+                    break
+            else:
+                if recipe.selection == "loss":  # as in Keras, which goes back only when it stops early
+                    best, best_weights = len(history) - 1, update.snapshot()
         self.network.load_state_dict(best_weights)
+        self.kept_epoch = best
+        self._decision = Decision(history[best].threshold, history[best].validation_f1)
         return history
 
-    def train(self, source: Source, labels: Labels, recipe: Recipe, seed: int) -> Iterator[float]:
-        """Yield the mean loss after each epoch. Within one, the host never waits for the device."""
-        update = Update(self.network, self.placement, recipe)
-        step = GraphedStep(update) if self._use_graphs else update
+    def train(self, course: Course, recipe: Recipe, seed: int) -> list[float]:
+        """Train with no validation. Gives each epoch's mean loss."""
+        with _naming_the_batch_size(), Update(self.network, self.placement, recipe) as update:
+            return list(self._epochs(update, course, recipe, seed))
+
+    def halve(self) -> None:
+        """Keep the halved weights in bf16 for good, for a model that predicts in its training precision."""
+        if self.placement.precision == "bf16":
+            for weight in self.network.halved_weights():
+                weight.data = weight.data.bfloat16()
+
+    def predict_proba(self, questions: Questions, size: int) -> Probabilities:
+        """In fp32: bf16 rounding would let a sentence's batch move its probability in the second decimal."""
+        log_odds = self.log_odds(questions, size, replace(self.placement, precision="fp32"))
+        return self._decision.probabilities(log_odds)
+
+    def log_odds(self, questions: Questions, size: int, placement: Placement) -> LogOdds:
+        """For each of `size` sentences, the mean over the questions that ask about it."""
+        self.network.eval()
+        answers, asked = [], []
+        with _naming_the_batch_size(), torch.no_grad(), placement.kernels(), placement.autocast():
+            for make in track(questions, "predicting"):
+                inputs, sentences = make()
+                answers.append(self.network(placement.moved(inputs)).flatten(0, -2).float())
+                asked.append(sentences.ravel())
+        logits, sentences = torch.cat(answers).cpu().double().numpy(), np.concatenate(asked)
+        logits, sentences = logits[sentences >= 0], sentences[sentences >= 0]
+        totals = np.bincount(sentences, logits[:, 1] - logits[:, 0], size)
+        return totals / np.bincount(sentences, minlength=size)
+
+    def _epochs(self, update: Update, course: Course, recipe: Recipe, seed: int) -> Iterator[float]:
+        """Within an epoch, the host never waits for the device."""
+        use_graphs = self.placement.is_cuda and self.network.capturable
+        graphed = GraphedStep(update, self.placement) if use_graphs else None
         generator = np.random.default_rng(seed)
         for epoch in range(recipe.epochs):
-            batches = even_batches(source.lengths, recipe.batch_size, generator)
-            layouts = self._to_device([source.layout(batch) for batch in batches])
-            targets = self._to_device([_targets(labels[batch], recipe.batch_size) for batch in batches])
+            lessons = course(recipe.batch_size, generator)
             self.network.train()
             update.loss_sum.zero_()
-            for index in track(range(len(batches)), f"epoch {epoch + 1} of {recipe.epochs}"):
-                done, steps = epoch * len(batches) + index, recipe.epochs * len(batches)
-                update.learning_rate.fill_(recipe.learning_rate_at(done, steps))
-                step(layouts[index], targets[index])
-            loss = update.loss_sum.item() / len(batches)
+            for index, make in enumerate(track(lessons, f"epoch {epoch + 1} of {recipe.epochs}")):
+                update.set_rate_share(
+                    recipe.rate_share(epoch * len(lessons) + index, recipe.epochs * len(lessons))
+                )
+                if graphed:
+                    graphed(make())
+                else:
+                    update(self.placement.moved(make()))
+            loss = update.loss_sum.item() / len(lessons)
             if not math.isfinite(loss):
                 raise UselecdebError(f"Training diverged in epoch {epoch + 1}. Lower `learning_rate`.")
             yield loss
 
-    def predict_proba(self, source: Source) -> Probabilities:
-        """In fp32: bf16 rounding would let a sentence's batch move its probability in the second decimal."""
-        return self._decision.probabilities(self.log_odds(source, replace(self.placement, precision="fp32")))
-
-    def logits(self, source: Source, placement: Placement) -> torch.Tensor:
-        order = np.argsort(source.lengths, kind="stable")
-        batches = np.array_split(order, math.ceil(len(order) / _PREDICTION_BATCH[placement.device]))
-        layouts = self._to_device([source.layout(batch) for batch in batches])
-        self.network.eval()
-        with torch.no_grad(), placement.computing():
-            parts = [
-                self.network(layouts[i], len(batches[i])) for i in track(range(len(batches)), "predicting")
-            ]
-        return torch.cat(parts).cpu()[np.argsort(order)]
-
-    def log_odds(self, source: Source, placement: Placement) -> LogOdds:
-        if not len(source.lengths):
-            return np.empty(0)
-        logits = self.logits(source, placement).double()
-        return (logits[:, 1] - logits[:, 0]).numpy()
-
-    def _to_device(self, arrays: Sequence[Integers]) -> list[torch.Tensor]:
-        """In one copy."""
-        flat = torch.from_numpy(np.concatenate([array.ravel() for array in arrays])).to(self.placement.device)
-        parts = flat.split([array.size for array in arrays])
-        return [part.view(array.shape) for part, array in zip(parts, arrays, strict=True)]
+    def _validated(self, train_loss: float, questions: Questions, labels: Labels, recipe: Recipe) -> Epoch:
+        log_odds = self.log_odds(questions, len(labels), self.placement)
+        decision = (choose_decision if recipe.selection == "f1" else plain_decision)(log_odds, labels)
+        with torch.no_grad():
+            loss = np.logaddexp(0, (1 - 2 * labels) * log_odds).mean() + float(self.network.penalty())
+        return Epoch(train_loss, float(loss), decision.macro_f1, decision.threshold)
 
 
-class Update:
-    """One step, from the forward pass to the new weights, with all its state on the device."""
-
-    def __init__(self, network: nn.Module, placement: Placement, recipe: Recipe) -> None:
-        self._network, self._placement, self._recipe = network, placement, recipe
-        self._weights = [weight for weight in network.parameters() if weight.requires_grad]
-        self._dropout = FastDropout() if placement.device == "cpu" else nullcontext()
-        self.learning_rate = torch.zeros((), device=placement.device)
-        self.loss_sum = torch.zeros((), device=placement.device)
-        groups = [
-            {
-                "params": [weight for weight in self._weights if weight.ndim > 1],
-                "weight_decay": recipe.weight_decay,
-            },
-            {"params": [weight for weight in self._weights if weight.ndim <= 1], "weight_decay": 0.0},
-        ]
-        self._optimizer = torch.optim.AdamW(
-            groups, self.learning_rate, fused=True, capturable=placement.is_cuda
-        )
-
-    def __call__(self, layout: torch.Tensor, targets: torch.Tensor) -> None:
-        with self._placement.computing(), self._dropout:
-            logits = self._network(layout, len(targets))
-        loss = nn.functional.cross_entropy(logits.float(), targets, ignore_index=_NO_TARGET)
-        loss.backward()
-        nn.utils.clip_grad_norm_(self._weights, self._recipe.max_grad_norm, foreach=True)
-        self._optimizer.step()
-        self._optimizer.zero_grad()
-        self.loss_sum += loss.detach()
+def _is_better(epoch: Epoch, best: Epoch, recipe: Recipe) -> bool:
+    if recipe.selection == "loss":
+        return epoch.validation_loss < best.validation_loss - _LEAST_GAIN
+    return epoch.validation_f1 > best.validation_f1
 
 
-def even_batches(lengths: Integers, batch_size: int, generator: np.random.Generator) -> list[Integers]:
-    """Random batches that each take one example from every band of lengths.
-
-    All then hold about as many tokens, so one or two shapes fit them all. And unlike batches grouped
-    by length, each is a fair sample, which matters here because length predicts the label.
-    """
-    count = math.ceil(len(lengths) / batch_size)
-    shuffled = generator.permutation(len(lengths))
-    longest_first = shuffled[np.argsort(-lengths[shuffled], kind="stable")]
-    bands = np.pad(longest_first, (0, -len(lengths) % count), constant_values=-1).reshape(-1, count)
-    return [batch[batch >= 0] for batch in generator.permuted(bands, axis=1).T]
-
-
-def _targets(labels: Labels, slots: int) -> Integers:
-    return np.pad(labels, (0, slots - len(labels)), constant_values=_NO_TARGET)
+@contextmanager
+def _naming_the_batch_size() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise UselecdebError(
+            "The GPU ran out of memory. Lower the setting `batch_size`, or run fewer --jobs at once."
+        ) from error

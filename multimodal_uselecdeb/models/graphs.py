@@ -1,50 +1,89 @@
-"""A training step replayed from CUDA graphs: on a GPU, an eager step mostly waits for kernel launches."""
+"""Keeping a GPU busy with small steps, where an eager one mostly waits for kernel launches."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from functools import cache
+from typing import Any, TypeVar
 
+import numpy as np
 import torch
+from torch.utils._pytree import tree_leaves
 
-Step = Callable[..., None]
+from multimodal_uselecdeb.models.device import Placement
+
+First = TypeVar("First")
+Second = TypeVar("Second")
 
 
 class GraphedStep:
-    """Keeps one graph for each combination of input shapes.
+    """Replays a step from a CUDA graph, one for each combination of shapes in the batch.
 
     The step must leave its results in tensors that outlive it and drop its gradients before it returns.
     All else is scratch, so the graphs can share one memory pool and replay in any order.
     """
 
-    def __init__(self, step: Step) -> None:
-        self._step = step
-        self._stream = torch.cuda.Stream()
+    def __init__(self, step: Callable[[Any], None], placement: Placement) -> None:
+        self._step, self._placement = step, placement
+        self._stream = _stream("steps", torch.cuda.current_device())
         self._pool = torch.cuda.graph_pool_handle()
-        self._warm: set[tuple[torch.Size, ...]] = set()
-        self._graphs: dict[tuple[torch.Size, ...], tuple[torch.cuda.CUDAGraph, list[torch.Tensor]]] = {}
+        self._warm: set[Hashable] = set()
+        self._graphs: dict[Hashable, tuple[torch.cuda.CUDAGraph, list[Any]]] = {}
 
-    def __call__(self, *inputs: torch.Tensor) -> None:
-        shapes = tuple(tensor.shape for tensor in inputs)
+    def __call__(self, batch: Any) -> None:
+        leaves = tree_leaves(batch)
+        shapes = tuple(map(_signature, leaves))
         if shapes not in self._warm:
             self._warm.add(shapes)
-            self._warm_up(inputs)
+            self._warm_up(self._placement.moved(batch))
             return
         if shapes not in self._graphs:
-            self._graphs[shapes] = self._capture(inputs)
+            self._graphs[shapes] = self._capture(self._placement.moved(batch))
         graph, buffers = self._graphs[shapes]
-        for buffer, tensor in zip(buffers, inputs, strict=True):
-            buffer.copy_(tensor)
+        for buffer, leaf in zip(buffers, leaves, strict=True):
+            if isinstance(leaf, np.ndarray):
+                buffer.copy_(self._placement.staged(leaf), non_blocking=True)
         graph.replay()
 
-    def _warm_up(self, inputs: tuple[torch.Tensor, ...]) -> None:
+    def _warm_up(self, batch: Any) -> None:
         """A real step, with nothing to undo. It makes the optimiser's state, which a capture must not."""
         self._stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self._stream), warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*capturable=True")  # it is about to be captured
-            self._step(*inputs)
+            self._step(batch)
         torch.cuda.current_stream().wait_stream(self._stream)
 
-    def _capture(self, inputs: tuple[torch.Tensor, ...]) -> tuple[torch.cuda.CUDAGraph, list[torch.Tensor]]:
-        graph, buffers = torch.cuda.CUDAGraph(), [tensor.clone() for tensor in inputs]
+    def _capture(self, buffers: Any) -> tuple[torch.cuda.CUDAGraph, list[Any]]:
+        graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph, pool=self._pool, stream=self._stream):
-            self._step(*buffers)
-        return graph, buffers
+            self._step(buffers)
+        return graph, tree_leaves(buffers)
+
+
+def side_by_side(
+    first: Callable[[], First], second: Callable[[], Second], lane: str, device: torch.device
+) -> tuple[First, Second]:
+    """Two branches of a network at once, and their backward passes too: an LSTM leaves most of a GPU idle."""
+    if device.type != "cuda":
+        return first(), second()
+    main, side = torch.cuda.current_stream(), _stream(lane, torch.cuda.current_device())
+    side.wait_stream(main)
+    with torch.cuda.stream(side):
+        aside = second()
+    result = first()
+    main.wait_stream(side)
+    for leaf in tree_leaves(aside):
+        if isinstance(leaf, torch.Tensor):
+            leaf.record_stream(main)
+    return result, aside
+
+
+@cache
+def _stream(lane: str, device: int) -> torch.cuda.Stream:
+    """Kept from run to run, because each stream has workspaces and cached memory of its own."""
+    return torch.cuda.Stream(device)
+
+
+def _signature(leaf: Any) -> Hashable:
+    if isinstance(leaf, np.ndarray):
+        return leaf.shape
+    return id(leaf) if isinstance(leaf, torch.Tensor) else leaf

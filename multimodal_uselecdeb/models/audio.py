@@ -1,0 +1,121 @@
+"""The audio side of a model, and the models that have no other."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import torch
+from pydantic import PositiveFloat, PositiveInt
+from torch import nn
+
+from multimodal_uselecdeb.audio.layout import FEATURE_GROUPS, FEATURES
+from multimodal_uselecdeb.errors import UselecdebError
+from multimodal_uselecdeb.harness.protocol import Examples, Inputs
+from multimodal_uselecdeb.models.composed import Composed, Share, Side
+from multimodal_uselecdeb.models.fusion import Fusion
+from multimodal_uselecdeb.models.keras_layers import PaperFramePart
+from multimodal_uselecdeb.models.ragged import RaggedFeed
+from multimodal_uselecdeb.models.recipe import Budget
+from multimodal_uselecdeb.models.recurrent import FramePart
+
+PAPER_FRAMES = 936  # 21.7 s, the 99th percentile
+_SPEECH_FRAMES = 128
+TUNED_AUDIO = {
+    "audio_units": 64,
+    "audio_dropout": 0.1,
+    "filters": 128,
+    "speech_encoder": None,
+    "without": None,
+}
+TUNED_FUSION = TUNED_AUDIO | {"fusion": "concatenation"}
+SMALL_NETWORK_BUDGET = Budget(batch_sizes=(32, 256), epochs=(8, 8), steps=0)
+
+
+def paper_audio(units: int, dropout: float, *layers: tuple[int, int]) -> dict[str, Any]:
+    """`layers` are the filters, the kernels and the pools of the two convolutions."""
+    names = (f"{name}{layer}" for name in ("filters", "kernel", "pool") for layer in (1, 2))
+    sizes = dict(zip(names, (size for pair in layers for size in pair), strict=True))
+    return {"audio_units": units, "audio_dropout": dropout, "without": None} | sizes
+
+
+@dataclass(kw_only=True, eq=False)
+class Listening(Composed):
+    without: Literal["centroid", "bandwidth", "rolloff", "contrast", "chroma", "mfcc"] | None = None
+    speech_encoder: str | None = None
+    shuffle_audio: bool = False
+    audio_units: PositiveInt | None = None
+    audio_dropout: Share | None = None
+    filters: PositiveInt | None = None
+    filters1: PositiveInt | None = None
+    filters2: PositiveInt | None = None
+    kernel1: PositiveInt | None = None
+    kernel2: PositiveInt | None = None
+    pool1: PositiveInt | None = None
+    pool2: PositiveInt | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._speech_encoder = getattr(self.chosen, "speech_encoder", None)
+        if not self._speech_encoder:
+            self.modalities += ("audio",)
+            return
+        if self.without:
+            raise UselecdebError("`without` drops a group of the 45 features, which a speech encoder lacks.")
+        from multimodal_uselecdeb.audio.hub import resolve_revision
+
+        self.modalities += (f"speech:{self._speech_encoder}",)
+        self.resolved["speech_revision"] = resolve_revision(self._speech_encoder, "main")
+
+    def sides(self, train: Examples) -> dict[str, Side]:
+        sides, feed, chosen = super().sides(train), self._audio_feed(train), self.chosen
+        part: nn.Module
+        if self.is_paper:
+            blocks = [
+                (chosen.filters1, chosen.kernel1, chosen.pool1),
+                (chosen.filters2, chosen.kernel2, chosen.pool2),
+            ]
+            shape = (PAPER_FRAMES, feed.values.shape[1])
+            part = PaperFramePart(shape, chosen.audio_units, blocks, chosen.activation, chosen.audio_dropout)
+        else:
+            strides = (1,) if self._speech_encoder else (2, 2, 2)  # to about five steps a second
+            part = FramePart(feed.values, strides, chosen.filters, chosen.audio_units, chosen.audio_dropout)
+        return sides | {"audio": Side(part, self._audio_feed, feed)}
+
+    def _audio_feed(self, inputs: Inputs) -> RaggedFeed:
+        clips = inputs["speech_embeddings" if self._speech_encoder else "audio_features"]
+        if self.shuffle_audio:
+            clips = [clips[index] for index in np.random.default_rng(self.seed).permutation(len(clips))]
+        longest = _SPEECH_FRAMES if self._speech_encoder else PAPER_FRAMES
+        feed = RaggedFeed(clips, longest, self.placement, fixed=self.is_paper)
+        if self.without:
+            kept = np.delete(np.arange(FEATURES), FEATURE_GROUPS[self.without])
+            feed.values = feed.values[:, torch.from_numpy(kept)]
+        return feed
+
+
+@dataclass(kw_only=True, eq=False)
+class Fused(Listening):
+    fusion: Fusion | None = None
+    final_dropout: Share | None = None
+    audio_learning_rate: PositiveFloat | None = None
+
+
+@dataclass(kw_only=True, eq=False)
+class Audio(Listening):
+    recipes: ClassVar = {
+        "paper": {"epochs": 500, "patience": 3, "learning_rate": 1.89e-5, "batch_size": 64}
+        | {"activation": "sigmoid", "dense_units": 32}
+        | paper_audio(16, 0.6, (4, 4), (3, 5), (2, 2)),
+        "tuned": {"learning_rate": 2e-3} | TUNED_AUDIO,
+    }
+    budget: ClassVar = SMALL_NETWORK_BUDGET
+
+
+@dataclass(kw_only=True, eq=False)
+class Speech(Listening):
+    recipes: ClassVar = {
+        "tuned": {"learning_rate": 1e-3} | TUNED_AUDIO | {"speech_encoder": "facebook/wav2vec2-base-960h"}
+    }
+    budget: ClassVar = SMALL_NETWORK_BUDGET
+
+    recipe: Literal["tuned"] = "tuned"

@@ -1,0 +1,125 @@
+"""A model for CPUs: linear scores of each sentence's words, then trees over those of its surroundings."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter1d
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_union
+
+from multimodal_uselecdeb.corpus.schema import COMPONENTS
+from multimodal_uselecdeb.corpus.text import TOKEN, count_words, spoken_text
+from multimodal_uselecdeb.harness.protocol import Examples, Inputs, Probabilities, Transcript
+from multimodal_uselecdeb.models.decision import LogOdds, choose_decision
+from multimodal_uselecdeb.models.transcripts import by_transcript
+
+Table = NDArray[np.float64]
+
+_FOLDS = 5
+_RIDGE = 4.0
+_NEIGHBOURS = (-2, -1, 1, 2)
+_SPANS = (3, 10, 40)  # sentences on each side
+
+
+class Light:
+    modalities = ("context", "annotations")
+
+    def __init__(self, seed: int = 0) -> None:
+        self._seed = seed
+        self._vectorizer = make_union(
+            TfidfVectorizer(analyzer=_word_grams, sublinear_tf=True, min_df=2),
+            TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 5), sublinear_tf=True, min_df=3),
+        )
+
+    def fit(self, train: Examples, validation: Examples) -> None:
+        texts = [whole.text[at] for whole, at in zip(train["transcript"], train["position"], strict=True)]
+        words = self._vectorizer.fit_transform(texts)
+        components = np.array(
+            [[component == name for name in COMPONENTS] for component in train["component"]]
+        )
+        self._linear = Ridge(_RIDGE).fit(words, components)
+        # The trees must see training sentences scored as unseen ones will be.
+        unseen = np.empty(components.shape)
+        for kept, held in KFold(_FOLDS, shuffle=True, random_state=self._seed).split(unseen):
+            unseen[held] = Ridge(_RIDGE).fit(words[kept], components[kept]).predict(words[held])
+        self._tables: dict[Transcript, Table] = {}
+        for transcript, rows, positions in by_transcript(train):
+            scores = self._scores(transcript)
+            scores[positions] = unseen[rows]
+            self._tables[transcript] = _surroundings(transcript, scores)
+        self._trees = HistGradientBoostingClassifier(
+            learning_rate=0.03,
+            max_iter=int(np.clip(len(train) // 40, 100, 400)),
+            max_depth=5,
+            max_features=0.3,
+            early_stopping=False,
+            random_state=self._seed,
+        ).fit(self._features(train), train.labels)
+        self._decision = choose_decision(self.log_odds(validation), validation.labels)
+        self.details = {"validation": self._decision._asdict()}
+
+    def predict_proba(self, inputs: Inputs) -> Probabilities:
+        return self._decision.probabilities(self.log_odds(inputs))
+
+    def log_odds(self, inputs: Inputs) -> LogOdds:
+        return np.asarray(self._trees.decision_function(self._features(inputs)) if len(inputs) else [])
+
+    def _scores(self, transcript: Transcript) -> Table:
+        return np.asarray(self._linear.predict(self._vectorizer.transform(transcript.text)))
+
+    def _features(self, inputs: Inputs) -> Table:
+        rows, tables = [], []
+        for transcript, own, positions in by_transcript(inputs):
+            if transcript not in self._tables:
+                self._tables[transcript] = _surroundings(transcript, self._scores(transcript))
+            rows += own
+            tables.append(self._tables[transcript][positions])
+        return np.concatenate(tables)[np.argsort(rows)]
+
+
+def _word_grams(text: str) -> list[str]:
+    words = ["<s>", *TOKEN.findall(spoken_text(text).lower()), "</s>"]
+    return [" ".join(words[at : at + size]) for size in (1, 2, 3) for at in range(len(words) - size + 1)]
+
+
+def _surroundings(transcript: Transcript, scores: Table) -> Table:
+    """A row for each sentence: its own scores and timing, its neighbours', and its place in its turn."""
+    start, end = np.array(transcript.start), np.array(transcript.end)
+    words = np.array([count_words(text) for text in transcript.text])
+    is_candidate = np.array([role == "candidate" for role in transcript.role])
+    asks = np.array([text.endswith("?") for text in transcript.text])
+    own = np.column_stack(
+        [scores, words, end - start, words / np.maximum(end - start, 0.01), is_candidate, asks]
+    )
+
+    places = np.arange(len(own))
+    opens = np.flatnonzero([at == 0 or transcript.turn[at] != transcript.turn[at - 1] for at in places])
+    turn = np.searchsorted(opens, places, side="right") - 1
+    sizes = np.diff(opens, append=len(own))
+    columns: list[Any] = [
+        own,
+        places - opens[turn],
+        (opens + sizes)[turn] - places,
+        sizes[turn],
+        places / len(own),
+    ]
+    columns += [start - np.roll(end, 1), np.roll(start, -1) - end]
+    columns += [(np.add.reduceat(own, opens) / sizes[:, None])[turn]]
+    columns += [_shifted(own, distance) for distance in _NEIGHBOURS]
+    columns += [_mean_around(scores, span) for span in _SPANS]
+    return np.column_stack(columns)
+
+
+def _shifted(table: Table, distance: int) -> Table:
+    margin = abs(distance)
+    return np.pad(table, ((margin, margin), (0, 0)), constant_values=np.nan)[margin + distance :][
+        : len(table)
+    ]
+
+
+def _mean_around(table: Table, span: int) -> Table:
+    return np.asarray(uniform_filter1d(table, 2 * span + 1, axis=0))
