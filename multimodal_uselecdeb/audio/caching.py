@@ -1,10 +1,13 @@
 """Get a source's features into the store, from whatever the user has."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from multimodal_uselecdeb.audio.jobs import Job, Problems, run_jobs
+from multimodal_uselecdeb.audio.made_store import MadeStore
+from multimodal_uselecdeb.audio.makers import Maker
+from multimodal_uselecdeb.audio.making import make
 from multimodal_uselecdeb.audio.sources import VOICES, AudioSource
 from multimodal_uselecdeb.audio.store import FeatureStore, Part
 from multimodal_uselecdeb.corpus.configs import Config
@@ -43,17 +46,32 @@ def ready_parts(store: FeatureStore) -> dict[str, Part]:
 
 
 def cache_features(
-    store: FeatureStore, originals: Originals, device: str = "auto", workers: int | None = None
+    store: FeatureStore,
+    originals: Originals,
+    device: str = "auto",
+    workers: int | None = None,
+    makers: Sequence[Maker] = (),
 ) -> Problems:
-    """Store what can be stored, and return what went wrong with each of the other debates."""
+    """Store what can be stored, and return what went wrong with each of the other debates.
+
+    Each of `makers` then hears the same sound, in this one process.
+    """
     _check(store, originals)
+    if originals.pickle and makers:
+        raise UselecdebError(
+            "The authors' features hold no sound. --speech and --recognised need recordings."
+        )
     if originals.pickle:
         from multimodal_uselecdeb.audio.authors import pickle_jobs
 
         return run_jobs(store, pickle_jobs(store, originals.pickle), workers=1)
     with needing_extra("audio", "Extracting features"):
         jobs, problems = _extraction_jobs(store, originals, device)
-    return problems | run_jobs(store, jobs, workers)
+    problems |= run_jobs(store, jobs, workers)
+    ids = set(store.sentences["id"].to_pylist())
+    for maker in makers:
+        problems |= make(MadeStore(store, store.parts(), maker), jobs, ids, device)
+    return problems
 
 
 def _extraction_jobs(store: FeatureStore, originals: Originals, device: str) -> tuple[list[Job], Problems]:

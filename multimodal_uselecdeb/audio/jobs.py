@@ -1,17 +1,18 @@
 """Fill the store, a debate at a time on each core. A debate that fails does not stop the others."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import joblib
 from filelock import FileLock
 
-from multimodal_uselecdeb.audio.layout import ClipFeatures
+from multimodal_uselecdeb.audio.layout import ClipFeatures, Samples
 from multimodal_uselecdeb.audio.store import FeatureStore, Slot
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.progress import note, track
 
 Features = Mapping[str, ClipFeatures]  # by sentence id
+Clips = Iterable[tuple[str, Samples]]  # with their sentence ids
 Problems = dict[str, str]  # by debate
 
 # Each worker takes up to 0.9 GB.
@@ -22,6 +23,7 @@ class Job(NamedTuple):
     slot: Slot
     origin: dict[str, Any]  # all that decides the features, besides the sentences and the extractor
     produce: Callable[[], Features]
+    clips: Callable[[Container[str]], Clips] | None = None  # the sound of these sentences, where there is any
 
 
 def run_jobs(store: FeatureStore, jobs: Sequence[Job], workers: int | None = None) -> Problems:

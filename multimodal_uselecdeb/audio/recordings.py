@@ -1,7 +1,7 @@
 """Original audio from the user's recordings of whole debates. The files are only ever read."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -9,9 +9,9 @@ from filelock import FileLock
 
 from multimodal_uselecdeb.audio import videos
 from multimodal_uselecdeb.audio.decoding import SUFFIXES, TooShortError, cut, decode
-from multimodal_uselecdeb.audio.extractor import features_of
-from multimodal_uselecdeb.audio.jobs import Features, Job, Problems
+from multimodal_uselecdeb.audio.jobs import Clips, Job, Problems
 from multimodal_uselecdeb.audio.layout import SAMPLE_RATE, to_samples
+from multimodal_uselecdeb.audio.sound_jobs import sound_job
 from multimodal_uselecdeb.audio.store import FeatureStore, Slot
 from multimodal_uselecdeb.corpus.store import open_corpus
 from multimodal_uselecdeb.errors import UnknownNameError, UselecdebError
@@ -68,8 +68,8 @@ def recording_jobs(
             "offset": offset,
             "edit": [*(half or ()), *videos.CUTS.get(debate, ())],
         }
-        produce = partial(_features, slot, path, offset, ends[debate], bool(first_half), device)
-        jobs[debate], files[debate] = Job(slot, origin, produce), path
+        clips = partial(_clips, slot, path, offset, ends[debate], bool(first_half))
+        jobs[debate], files[debate] = sound_job(slot, origin, clips, device), path
     return list(jobs.values()), problems
 
 
@@ -102,9 +102,9 @@ def _downloaded(url: str, debate: str) -> Path:
     raise UselecdebError(f"{url} gave no file of type {', '.join(SUFFIXES)}.")
 
 
-def _features(
-    slot: Slot, path: Path, offset: float, speech_end: float, is_whole_video: bool, device: str
-) -> Features:
+def _clips(
+    slot: Slot, path: Path, offset: float, speech_end: float, is_whole_video: bool, ids: Container[str]
+) -> Clips:
     after, shift = _edit_to_undo(slot.debate, path, offset, speech_end, is_whole_video)
 
     def moved(seconds: float, start: float) -> float:
@@ -121,7 +121,7 @@ def _features(
     try:
         with path.open("rb") as file:
             clips = cut(decode(file, str(path)), bounds, to_samples(needed - _END_TOLERANCE_SECONDS))
-            return features_of(zip((row["id"] for row in rows), clips, strict=True), device)
+            yield from ((row["id"], clip) for row, clip in zip(rows, clips, strict=True) if row["id"] in ids)
     except TooShortError as error:
         raise UselecdebError(
             f"{path} is too short: it lasts {error.seconds:.1f} s, and the sync map needs {needed:.1f} s."

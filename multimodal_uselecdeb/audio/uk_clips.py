@@ -4,13 +4,13 @@ import io
 import re
 import tarfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import partial
 from pathlib import Path
 
 from multimodal_uselecdeb.audio.decoding import decode, joined
-from multimodal_uselecdeb.audio.extractor import features_of
-from multimodal_uselecdeb.audio.jobs import Features, Job
+from multimodal_uselecdeb.audio.jobs import Clips, Job
+from multimodal_uselecdeb.audio.sound_jobs import sound_job
 from multimodal_uselecdeb.audio.store import FeatureStore
 from multimodal_uselecdeb.corpus.uk import sentence_id
 from multimodal_uselecdeb.errors import UselecdebError
@@ -36,13 +36,13 @@ def clip_jobs(store: FeatureStore, path: Path, device: str) -> list[Job]:
         raise UselecdebError(
             f"{path} has no clips named like audio/Cameron/1.wav. The archive is {ARCHIVE_URL}."
         )
-    return [Job(slot, {"clips": digest(checksums)}, partial(_features, path, device))]
+    return [sound_job(slot, {"clips": digest(checksums)}, partial(_decoded, path), device)]
 
 
-def _features(path: Path, device: str) -> Features:
-    return features_of(
-        ((id_, joined(decode(io.BytesIO(content), name))) for id_, name, content in _clips(path)), device
-    )
+def _decoded(path: Path, ids: Container[str]) -> Clips:
+    for id_, name, content in _clips(path):
+        if id_ in ids:
+            yield id_, joined(decode(io.BytesIO(content), name))
 
 
 def _clips(path: Path) -> Iterator[tuple[str, str, bytes]]:

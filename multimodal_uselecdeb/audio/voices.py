@@ -1,17 +1,17 @@
 """Every labelled sentence in an artificial voice, as in section 5 of Mestre et al."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from functools import cache, partial
 from importlib import metadata
 
 import numpy as np
 
 from multimodal_uselecdeb.audio.espeak import SPEEDS, speak
-from multimodal_uselecdeb.audio.extractor import features_of
-from multimodal_uselecdeb.audio.jobs import Features, Job
+from multimodal_uselecdeb.audio.jobs import Clips, Job
 from multimodal_uselecdeb.audio.layout import SAMPLE_RATE
+from multimodal_uselecdeb.audio.sound_jobs import sound_job
 from multimodal_uselecdeb.audio.sources import VOICES
-from multimodal_uselecdeb.audio.store import FeatureStore
+from multimodal_uselecdeb.audio.store import FeatureStore, Part, Slot
 from multimodal_uselecdeb.corpus.text import count_words, spoken_text
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.storage import digest
@@ -22,27 +22,32 @@ _CALIBRATION_ROUNDS = 4
 
 def voice_jobs(store: FeatureStore, device: str) -> list[Job]:
     voice = VOICES[store.source.kind]
-    scripts = {
-        debate: {row["id"]: spoken_text(row["text"]) for row in slot.sentences}
-        for debate, slot in store.slots.items()
-    }
-    texts = [text for script in scripts.values() for text in script.values()]
+    texts = [text for slot in store.slots.values() for text in _script(slot).values()]
     speed = calibrate(
         texts[:: max(len(texts) // _CALIBRATION_SENTENCES, 1)], voice, store.source.words_per_minute
     )
+    return [_job(slot, voice, speed, device) for slot in store.slots.values()]
+
+
+def repeated_jobs(store: FeatureStore, parts: Mapping[str, Part]) -> list[Job]:
+    """Jobs that speak at the speed of the stored features, with no new calibration."""
+    voice = VOICES[store.source.kind]
+    return [_job(store.slots[debate], voice, part.origin["speed"], "cpu") for debate, part in parts.items()]
+
+
+def _job(slot: Slot, voice: str, speed: int, device: str) -> Job:
+    script = _script(slot)
     origin = {
         "engine": f"espeakng-loader {metadata.version('espeakng-loader')}",
         "voice": voice,
         "speed": speed,
+        "script": digest(script),
     }
-    return [
-        Job(
-            store.slots[debate],
-            origin | {"script": digest(script)},
-            partial(_spoken, script, voice, speed, device),
-        )
-        for debate, script in scripts.items()
-    ]
+    return sound_job(slot, origin, partial(_spoken, script, voice, speed), device)
+
+
+def _script(slot: Slot) -> dict[str, str]:
+    return {row["id"]: spoken_text(row["text"]) for row in slot.sentences}
 
 
 def calibrate(texts: Sequence[str], voice: str, words_per_minute: int) -> int:
@@ -64,5 +69,5 @@ def calibrate(texts: Sequence[str], voice: str, words_per_minute: int) -> int:
     return min(tried, key=lambda speed: abs(measured(speed) - words_per_minute))
 
 
-def _spoken(script: dict[str, str], voice: str, speed: int, device: str) -> Features:
-    return features_of(((id_, speak(text, voice, speed)) for id_, text in script.items()), device)
+def _spoken(script: dict[str, str], voice: str, speed: int, ids: Container[str]) -> Clips:
+    return ((id_, speak(text, voice, speed)) for id_, text in script.items() if id_ in ids)

@@ -10,6 +10,7 @@ from multimodal_uselecdeb.cli.options import assignments
 from multimodal_uselecdeb.errors import UselecdebError
 
 if TYPE_CHECKING:
+    from multimodal_uselecdeb.audio.makers import Maker
     from multimodal_uselecdeb.audio.store import FeatureStore, Part
 
 commands = typer.Typer()
@@ -42,6 +43,16 @@ def features(
     pickle: Annotated[
         Path | None, typer.Option(help="The authors' df_audio_features.pkl.", metavar="FILE")
     ] = None,
+    speech: Annotated[
+        list[str] | None,
+        typer.Option(help="Also store this speech encoder's embeddings; may be repeated.", metavar="MODEL"),
+    ] = None,
+    recognised: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="Also store the text that this Whisper model hears; may be repeated.", metavar="MODEL"
+        ),
+    ] = None,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
     jobs: Annotated[
         int | None, typer.Option(min=1, help="Debates at once; by default one a core, up to 8.")
@@ -51,6 +62,7 @@ def features(
     import datasets
 
     from multimodal_uselecdeb.audio.caching import Originals, cache_features, open_store
+    from multimodal_uselecdeb.audio.makers import get_maker
     from multimodal_uselecdeb.audio.sources import get_source
     from multimodal_uselecdeb.corpus.configs import DATASET_NAME, get_config
     from multimodal_uselecdeb.folder import build_folder
@@ -60,12 +72,18 @@ def features(
     offsets = {debate: _seconds(value) for debate, value in assignments("--offset", offset).items()}
     selection = get_config(config)
     store = open_store(selection, get_source(audio, rate))
+    makers = [get_maker("speech", name) for name in speech or ()]
+    makers += [get_maker("recognised", name) for name in recognised or ()]
     with showing_progress():
-        problems = cache_features(store, Originals(recordings, download, offsets, pickle), device, jobs)
+        problems = cache_features(
+            store, Originals(recordings, download, offsets, pickle), device, jobs, makers
+        )
     parts = store.parts()
     if parts:
         build_folder(Path.cwd(), sample_only=store.corpus == "sample")
         print(_summary(store, parts))
+        for maker in makers:
+            print(_made_summary(store, parts, maker))
         name = store.source.config_name(selection.base_name)
         print(f'In this folder you can now call load_dataset("{DATASET_NAME}", "{name}").')
     if absent := [debate for debate in store.slots if debate not in parts and debate not in problems]:
@@ -103,3 +121,15 @@ def _summary(store: "FeatureStore", parts: "dict[str, Part]") -> str:
         )
         line += f", measured at {words * 60 / seconds:.1f} words a minute; {notice}"
     return line + (f" ({SAMPLE_NOTICE})" if store.corpus == "sample" else "")
+
+
+def _made_summary(store: "FeatureStore", parts: "dict[str, Part]", maker: "Maker") -> str:
+    from multimodal_uselecdeb.audio.made_store import MadeStore
+    from multimodal_uselecdeb.audio.word_errors import word_error_rate
+
+    made = MadeStore(store, parts, maker).read(parts)
+    line = f"{maker.kind}:{maker.name}: {len(made):,} of {len(store.sentences):,} sentences"
+    if maker.kind == "recognised" and made:
+        texts = {row["id"]: row["text"] for slot in store.slots.values() for row in slot.sentences}
+        line += f", word error rate {word_error_rate([texts[id_] for id_ in made], list(made.values())):.1%}"
+    return line
