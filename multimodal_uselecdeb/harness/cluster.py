@@ -29,7 +29,10 @@ _ENVIRONMENT = {
     # On any system. Ray then does not look for its address by connecting a socket towards a public host.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_enable_metrics_collection": "0",
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
 }
+_WORKER_ENVIRONMENT = {"RAY_CHDIR_TO_TRIAL_DIR": "0"}  # a setting may be a relative path
 _CONNECT_SECONDS = 5
 _RESOURCE_STEPS = 10_000  # Ray counts in these fractions
 
@@ -42,9 +45,9 @@ class Share(NamedTuple):
     gpus: float
 
 
-def import_ray() -> Any:
+def import_ray(purpose: str = "A cluster") -> Any:
     os.environ.update(_ENVIRONMENT)
-    with needing_extra("ray", "Ray"):
+    with needing_extra("ray", purpose):
         import ray
         from ray._private import ray_constants
     ray_constants.ENABLE_RAY_CLUSTER = False  # in case Ray was imported earlier
@@ -80,6 +83,11 @@ def node(
         started.kill_all_processes(check_alive=False, allow_graceful=True)
 
 
+def ended_services(started: Any) -> list[str]:
+    """Those that a node cannot work without."""
+    return [name for name, _ in started.dead_processes() if name in ("raylet", "gcs_server")]
+
+
 @contextmanager
 def connected(address: str, specs: Sequence[ModelSpec], jobs: int | None) -> Iterator[Share]:
     """Join a cluster as its driver, and send it the models' code."""
@@ -94,7 +102,8 @@ def connected(address: str, specs: Sequence[ModelSpec], jobs: int | None) -> Ite
         address = stack.enter_context(node()).gcs_address if address == PRIVATE else _reached(address)
         stack.callback(ray.shutdown)
         with _explaining(ray, address):
-            ray.init(address, logging_level=logging.ERROR, runtime_env={"py_modules": _own_code(specs)})
+            sent = {"py_modules": _own_code(specs), "env_vars": _WORKER_ENVIRONMENT}
+            ray.init(address, logging_level=logging.ERROR, runtime_env=sent)
         yield share_of([each["Resources"] for each in ray.nodes() if each["Alive"]], jobs)
 
 

@@ -89,7 +89,7 @@ def run_cells(
         get_task(cell.task)
         get_config(cell.config)
     imported_earlier = imported_earlier or set(sys.modules)
-    cell_specs = [_spec_of(cell) for cell in cells]
+    cell_specs = [spec_of(cell) for cell in cells]
     specs = [spec for index, spec in enumerate(cell_specs) if spec not in cell_specs[:index]]
     folder = Path(out).expanduser()
     contests = Contests()
@@ -156,7 +156,7 @@ def check_jobs(jobs: int | None) -> None:
         raise UselecdebError(f"The number of jobs must be 1 to {MOST_JOBS}, not {jobs}.")
 
 
-def _spec_of(cell: Cell) -> ModelSpec:
+def spec_of(cell: Cell) -> ModelSpec:
     (settings,) = share_settings([cell.model], cell.settings)
     return find_model(cell.model).with_settings(settings)
 
