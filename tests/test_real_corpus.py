@@ -40,6 +40,9 @@ SPLIT_HASHES = {
     "paper_balanced_10": "c660de921e4e6191",
     "transcripts": "78f839066f4324a6",
     "uk2015": "623b8a0b118c59ab",
+    "uk2015_cameron": "4e2da105d007556a",
+    "uk2015_clegg": "cfe0a48b5b7ae088",
+    "uk2015_miliband": "0219a8aa7b00e074",
     "sample": "3f6245add9db310f",
     "sample_transcripts": "cab0d9d8d943729b",
 }

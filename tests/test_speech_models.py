@@ -230,10 +230,12 @@ def test_other_weights_a_new_version_or_damage_never_give_stored_values(store, s
         column(store, name, [0])
 
 
-def test_a_commit_is_part_of_the_key():
+def test_a_commit_is_part_of_the_key(tmp_path):
     first, second = (get_maker("speech", f"some/model@{digit * 40}") for digit in "12")
     assert first.key != second.key
     assert get_maker("speech", first.spelling) == first
+    with pytest.raises(mu.UselecdebError, match="is a folder"):
+        get_maker("speech", f"{tmp_path}@{first.commit}")
 
 
 def test_another_release_of_the_voice_is_not_mixed_with_its_stored_features(store, wav2vec2, monkeypatch):

@@ -50,10 +50,10 @@ def get_maker(kind: Kind, spelling: str) -> Maker:
         name, commit, files = str(folder.resolve()), None, _content_hash(folder.resolve())
     else:
         name, _, revision = spelling.partition("@")
+        if Path(name).is_dir():
+            raise UselecdebError(f"{name!r} is a folder, so it has no revision {revision!r}.")
         is_commit = re.fullmatch(r"[0-9a-f]{40}", revision)
         commit, files = revision if is_commit else resolve_revision(name, revision or "main"), None
-        if commit is None:
-            raise UselecdebError(f"{name!r} is a folder, so it has no revision {revision!r}.")
     return Maker(kind=kind, name=name, commit=commit, files=files, version=VERSIONS[kind])
 
 

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from multimodal_uselecdeb.corpus import sources
-from multimodal_uselecdeb.corpus.configs import Config, CorpusName, configs_of
+from multimodal_uselecdeb.corpus.configs import CONFIGS, UK_SPEAKERS, Config, CorpusName
 from multimodal_uselecdeb.corpus.roster import read_roster
 from multimodal_uselecdeb.corpus.schema import Row
 from multimodal_uselecdeb.corpus.sentences import debate_rows
@@ -24,7 +24,9 @@ class Assembled(NamedTuple):
 
 
 def assemble(corpus: CorpusName) -> Assembled:
-    configs = [config for config in configs_of(corpus) if config.protocol != "unsplit"]
+    configs = [
+        config for config in CONFIGS.values() if config.corpus == corpus and config.protocol != "unsplit"
+    ]
     if corpus == "sample":
         files = {path.name: path.read_bytes() for path in SAMPLE_FOLDER.iterdir()}
         return _debates(SAMPLE_FOLDER / "debates.toml", files, configs)
@@ -32,7 +34,13 @@ def assemble(corpus: CorpusName) -> Assembled:
         return _debates(US_ROSTER, _upstream_files("ElecDeb60To16", "rafamestre"), configs)
     files = _upstream_files("sovanny", "nlp-unibo")
     rows = uk_rows(files)
-    return Assembled(rows, dict(zip(configs, uk_folds(files, rows), strict=True)))
+    members = dict(
+        zip((config for config in configs if not config.speaker), uk_folds(files, rows), strict=True)
+    )
+    for surname in UK_SPEAKERS:
+        splitter = Splitter([row for row in rows if row["speaker"].endswith(surname)], {"uk2015": None})
+        members |= {config: splitter.members(config) for config in configs if config.speaker == surname}
+    return Assembled(rows, members)
 
 
 def _debates(roster: Path, files: Mapping[str, bytes], configs: list[Config]) -> Assembled:

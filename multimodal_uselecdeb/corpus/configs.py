@@ -10,6 +10,9 @@ DATASET_VERSION = "1.0.0"
 DEFAULT_CONFIG = "full"
 SPLITS = ("train", "validation", "test")
 REPLICATES = 5
+# Lippi & Torroni cross-validate each speaker apart. Replicate N is fold N % 10 of shuffle N // 10.
+UK_SPEAKERS = ("Cameron", "Clegg", "Miliband")
+SPEAKER_FOLDS, SPEAKER_SHUFFLES = 10, 3
 SAMPLE_NOTICE = "sample corpus: fictional debates, model-written and model-labelled"
 
 CorpusName = Literal["us", "uk", "sample"]
@@ -24,6 +27,7 @@ class Config:
     balanced: bool = False
     percent: int = 100
     replicate: int = 0
+    speaker: str | None = None  # a surname, where the config has one speaker's sentences
 
     @property
     def name(self) -> str:
@@ -31,6 +35,8 @@ class Config:
 
     @property
     def replicates(self) -> int:
+        if self.speaker:
+            return SPEAKER_FOLDS * SPEAKER_SHUFFLES
         return REPLICATES if self.protocol in ("paper", "folds") else 1
 
     @property
@@ -43,6 +49,8 @@ class Config:
             return SAMPLE_NOTICE + (", every sentence" if self.protocol == "unsplit" else "")
         if self.protocol == "unsplit":
             return "every sentence of all 47 debates, labelled or not"
+        if self.speaker:
+            return f"{self.speaker}'s sentences of uk2015, ten folds of each of three shuffles"
         if self.protocol == "folds":
             return "claims in the UK leaders' debate of 2015, five folds"
         rows = f"{self.percent}% of " + (
@@ -70,10 +78,12 @@ def _subsets(prefix: str, protocol: Protocol) -> list[Config]:
 
 
 DEBATE_CONFIGS = (*_subsets("", "debate"), *_subsets("paper_", "paper"))
+SPEAKER_CONFIGS = tuple(Config(f"uk2015_{name.lower()}", "uk", "folds", speaker=name) for name in UK_SPEAKERS)
 BASE_CONFIGS = (
     *DEBATE_CONFIGS,
     Config("transcripts", "us", "unsplit"),
     Config("uk2015", "uk", "folds"),
+    *SPEAKER_CONFIGS,
     Config("sample", "sample", "debate"),
     Config("sample_transcripts", "sample", "unsplit"),
 )
@@ -91,4 +101,9 @@ def get_config(name: str) -> Config:
 
 
 def configs_of(corpus: CorpusName) -> list[Config]:
-    return [config for config in CONFIGS.values() if config.corpus == corpus]
+    """Those that `load_dataset` lists. Each load reads the list, so it has only a speaker's first fold."""
+    return [
+        config
+        for config in CONFIGS.values()
+        if config.corpus == corpus and not (config.speaker and config.replicate)
+    ]

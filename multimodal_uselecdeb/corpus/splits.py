@@ -6,7 +6,7 @@ Every draw sorts ids by a salted SHA-256, so no random generator or library vers
 import hashlib
 from collections.abc import Iterable, Mapping
 
-from multimodal_uselecdeb.corpus.configs import SPLITS, Config
+from multimodal_uselecdeb.corpus.configs import SPEAKER_FOLDS, SPLITS, Config
 from multimodal_uselecdeb.corpus.schema import LABELS, Row
 
 Members = dict[str, set[str]]  # ids by split
@@ -20,6 +20,8 @@ class Splitter:
         self._orders: dict[str, list[str]] = {}
 
     def members(self, config: Config) -> Members:
+        if config.speaker:
+            return self._by_fold(config)
         return self._at_random(config) if config.protocol == "paper" else self._by_debate(config)
 
     def _by_debate(self, config: Config) -> Members:
@@ -39,6 +41,13 @@ class Splitter:
         ids = [id_ for id_ in self._shuffled(f"{salt}/split") if id_ in pool]
         train, not_test = set(_first(ids, 64)), set(_first(ids, 80))
         return {"train": train, "validation": not_test - train, "test": pool - not_test}
+
+    def _by_fold(self, config: Config) -> Members:
+        """Lippi & Torroni: ten stratified folds. One is the test split, and the next is for validation."""
+        shuffle, fold = divmod(config.replicate, SPEAKER_FOLDS)
+        ids = [id_ for group in self._classes(self._shuffled(f"speaker/{shuffle}"), config) for id_ in group]
+        test, validation = (set(ids[each % SPEAKER_FOLDS :: SPEAKER_FOLDS]) for each in (fold, fold + 1))
+        return {"train": set(ids) - test - validation, "validation": validation, "test": test}
 
     def _classes(self, ids: list[str], config: Config) -> list[list[str]]:
         groups = [[id_ for id_ in ids if self._label[id_] == label] for label in range(len(LABELS))]
