@@ -115,3 +115,18 @@ def test_the_model_in_the_manual_runs(cli, folder):
     (folder / "my_model.py").write_text(re.search(r"```python\n(# my_model.py.*?)```", manual, re.DOTALL)[1])
     cli(*re.search(r"uselecdeb (run my_model:.*)", manual)[1].split())
     assert [entry["model"] for entry in entries(folder)] == ["my_model:NaiveBayes[alpha=0.5]"]
+
+
+def test_check_against_fails_on_a_fall_and_before_training_without_a_reference(cli, folder, own_model):
+    assert "nowhere" in cli(*RUN, "--check-against", "nowhere", fails=True).stderr
+    assert not (folder / "fits").exists()
+    cli(*RUN)
+    assert "No regression in 1 entry" in cli(*RUN, "--check-against", "runs").stdout
+    (folder / "helper.py").write_text("SHARE = 1")
+    assert "macro-F1 fell" in cli(*RUN, "--check-against", "runs", fails=True).stderr
+
+
+def test_a_settings_file_imports_no_model_that_is_not_named(cli, folder, own_model):
+    (folder / "best.json").write_text('{"model": "mine:Mine", "settings": {}}')
+    for models in ([], ["tfidf"]):
+        assert "Name that model" in cli("run", *models, "--settings", "best.json", fails=True).stderr

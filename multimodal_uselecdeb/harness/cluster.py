@@ -31,6 +31,7 @@ _ENVIRONMENT = {
     "RAY_enable_metrics_collection": "0",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "RAY_AIR_NEW_OUTPUT": "0",  # which prints a banner at any verbosity
 }
 _WORKER_ENVIRONMENT = {"RAY_CHDIR_TO_TRIAL_DIR": "0"}  # a setting may be a relative path
 _CONNECT_SECONDS = 5

@@ -5,6 +5,7 @@ import os
 import platform
 import sys
 import threading
+import time
 from collections.abc import Callable, Container, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from functools import cache
@@ -157,7 +158,9 @@ def _settle(parent: int) -> None:
     def end_with_parent() -> None:
         """Or a killed run would leave its workers holding the GPU."""
         try:
-            psutil.Process(parent).wait()
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(1)
         finally:
             os._exit(1)
 
