@@ -105,7 +105,8 @@ def test_help_and_list_import_nothing_heavy(python):
 
 
 def test_a_missing_extra_names_the_install_command(python):
-    code = "import sys; sys.modules['torch'] = None; from multimodal_uselecdeb.cli.main import main; main()"
+    hidden = "import sys; sys.modules.update(torch=None, transformers=None)"
+    code = f"{hidden}; from multimodal_uselecdeb.cli.main import main; main()"
     (line,) = python("-c", code, "run", "bert", fails=True).stderr.splitlines()
     assert 'pip install -e ".[neural]"' in line
 

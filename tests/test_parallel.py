@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -113,8 +113,10 @@ def start():
 
     yield call
     for process in reversed(started):
-        process.kill()
-        process.communicate()
+        if process.poll() is None:
+            end([*family(process), process])
+        process.wait()
+        process.stdout.close()
 
 
 def until(condition):
@@ -126,6 +128,13 @@ def until(condition):
 
 def family(process):
     return psutil.Process(process.pid).children(recursive=True)
+
+
+def end(processes):
+    """Ray's agents would otherwise outlast their node by a minute."""
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
 
 
 def has_ended(processes):
@@ -144,8 +153,8 @@ def runs_in(out):
 
 def assert_kept_to_loopback(processes):
     assert not [each for each in processes if any(word.endswith("dashboard.py") for word in each.cmdline())]
-    ends = [end for each in processes for link in each.net_connections() for end in (link.laddr, link.raddr)]
-    assert {end.ip.removeprefix("::ffff:") for end in ends if end} == {"127.0.0.1"}
+    ends = [at for each in processes for link in each.net_connections() for at in (link.laddr, link.raddr)]
+    assert {each.ip.removeprefix("::ffff:") for each in ends if each} == {"127.0.0.1"}
 
 
 def test_workers_last_and_a_killed_one_loses_nothing(cli, start, log):
@@ -272,7 +281,7 @@ def test_two_nodes_need_no_shared_disk_and_survive_the_loss_of_one(cli, start, l
         (killed,) = (call for call in log.calls() if call["node"] == "second")
         lost = family(second)
         second.kill()
-        until(lambda: has_ended(lost))
+        end(lost)
     assert command.wait(120) == 0
     assert runs_in("runs") == runs_in("alone")
     assert sorted(call["seed"] for call in log.calls()) == sorted([*range(6), killed["seed"]])
@@ -296,7 +305,8 @@ def test_a_search_resumes_skips_failures_never_meets_the_test_split_and_feeds_ru
         node = family(command)
         assert_kept_to_loopback(node)
         command.kill()
-        until(lambda: has_ended(node))
+        until(lambda: has_ended([each for each in node if each.pid == log.calls()[-1]["pid"]]))
+        end(node)
     finished = cuts()
     assert 2 <= len(finished) < 12
     printed = cli(*TUNE, "--trials", "12").stdout

@@ -21,6 +21,7 @@ SUITES = {
     "ablation": Listed("mestre:ABLATION", "their Table 4: the audio model without each feature group"),
     "controls": Listed("controls:CONTROLS", "does audio help? Shuffled audio, duration alone, equal budgets"),
     "records": Listed("records:RECORDS", "the most accurate models beside the best published figures"),
+    "lippi": Listed("lippi:TABLE_1", "Lippi & Torroni's Table 1, and the five folds of Mancini et al."),
 }
 
 

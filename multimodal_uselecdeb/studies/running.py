@@ -10,14 +10,13 @@ from multimodal_uselecdeb.errors import UnknownNameError
 from multimodal_uselecdeb.harness.leaderboard import SEEDS_TO_RANK
 from multimodal_uselecdeb.harness.results import Result
 from multimodal_uselecdeb.harness.runner import Cell, check_jobs, check_seeds, run_cells, share_settings
-from multimodal_uselecdeb.progress import showing_progress
 from multimodal_uselecdeb.studies.catalogue import get_suite
 from multimodal_uselecdeb.studies.findings import Findings
 from multimodal_uselecdeb.studies.suite import DEFAULT_AUDIO, Request
 
 # Rough costs of a run on all the data, with the tuned recipe and with the paper's. They only set the order.
 _COSTS = {
-    "duration": (0.1, 0.1),
+    **dict.fromkeys(("random", "duration", "svm", "svm-audio"), (0.1, 0.1)),
     "light": (5, 5),
     "bilstm": (2, 10),
     "audio": (4, 200),
@@ -82,12 +81,7 @@ def fill(
     out = requests[0].out
     findings = Findings(out)
     cells = [cell for cell in cells_of(requests, models, configs) if present_code or not findings.has(cell)]
-    results = run_cells(cells, out, jobs=jobs, ray=ray) if cells else []
-    if not models and not configs:
-        with showing_progress():
-            for request in requests:
-                get_suite(request.suite).fill(request)
-    return results
+    return run_cells(cells, out, jobs=jobs, ray=ray) if cells else []
 
 
 def _cost(cell: Cell) -> float:

@@ -36,12 +36,8 @@ class Request:
 class Suite(ABC):
     models: tuple[str, ...] = ()  # whose settings `--set` may name
 
-    def cells(self, request: Request) -> list[Cell]:
-        """Its runs of the harness."""
-        return []
-
-    def fill(self, request: Request) -> None:  # noqa: B027
-        """Do whatever is missing besides those runs."""
+    @abstractmethod
+    def cells(self, request: Request) -> list[Cell]: ...
 
     @abstractmethod
     def report(self, request: Request) -> Report:
