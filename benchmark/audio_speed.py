@@ -58,8 +58,9 @@ def train_plainly(train: Examples, epochs: int, bf16: bool, layout: torch.memory
             for batch in torch.randperm(len(train), device=DEVICE).split(64):
                 with torch.autocast(DEVICE, torch.bfloat16, enabled=bf16):
                     loss = nn.functional.cross_entropy(network(frames[batch]), labels[batch])
-                kernels = network.lstm.weight_ih_l0, network.lstm.weight_ih_l0_reverse
-                (loss + 0.5 * sum(kernel.square().sum() for kernel in kernels)).backward()  # type: ignore[operator]
+                for name in ("weight_ih_l0", "weight_ih_l0_reverse"):
+                    loss = loss + 0.5 * network.lstm.get_parameter(name).square().sum()
+                loss.backward()
                 optimizer.step()
                 optimizer.zero_grad()
             loss.item()

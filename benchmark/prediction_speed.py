@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import torch
 import transformers
@@ -15,9 +15,10 @@ from validation_study import save, splits_of
 from multimodal_uselecdeb.corpus.text import spoken_text
 from multimodal_uselecdeb.harness.protocol import Examples
 from multimodal_uselecdeb.models.bert import DEFAULT_ENCODER, Bert
-from multimodal_uselecdeb.models.device import ATTENTION_KERNELS
+from multimodal_uselecdeb.models.device import ATTENTION_KERNELS, choose_placement
 
 BATCH_SIZES = {"cpu": (16,), "cuda": (64, 256)}
+PRECISIONS: dict[Literal["fp32", "bf16"], torch.dtype] = {"fp32": torch.float32, "bf16": torch.bfloat16}
 
 
 def with_pipeline(pipeline: Any, texts: list[str], batch_size: int, by_length: bool) -> None:
@@ -38,13 +39,16 @@ def main(
     out: Path | None = None,
 ) -> None:
     transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     examples = splits_of(config)["validation"].examples(["text"])
     few = Examples({"text": examples["text"][:8]}, 8, examples.labels[:8], examples.classes)
-    model = Bert(encoder=encoder, epochs=1)
-    model.fit(few, few)
-    device = model.placement.device
-    contenders: dict[str, Callable[[], object]] = {"ours, fp32": partial(model.predict_proba, examples)}
-    for name, dtype in (("fp32", torch.float32), ("bf16", torch.bfloat16)):
+    device = choose_placement().device
+    contenders: dict[str, Callable[[], object]] = {}
+    for name, dtype in PRECISIONS.items():
+        model = Bert(encoder=encoder, epochs=1, prediction_precision=name)
+        model.fit(few, few)
+        model.predict_proba(few)
+        contenders[f"ours, {name}"] = partial(model.predict_proba, examples)
         pipeline = transformers.pipeline("text-classification", encoder, device=device, dtype=dtype)
         with_pipeline(pipeline, few["text"], 8, False)
         for batch_size in BATCH_SIZES[device]:
@@ -53,7 +57,8 @@ def main(
                 contenders[title] = partial(with_pipeline, pipeline, examples["text"], batch_size, by_length)
     seconds = best_seconds(contenders, repeats)
     for name, taken in seconds.items():
-        print(f"{name:44}{taken:8.2f} s  {taken / seconds['ours, fp32']:5.2f}x ours")
+        ours = seconds[f"ours, {name.split(', ')[1]}"]
+        print(f"{name:44}{taken:8.2f} s  {taken / ours:5.2f}x ours in that precision")
     save(out, {"encoder": encoder, "sentences": len(examples), "seconds": seconds})
 
 

@@ -34,7 +34,7 @@ def train_ours(encoder: str, train: Examples, epochs: int, seed: int) -> Predict
     model = Bert(seed=seed, encoder=encoder, epochs=epochs, max_length=MAX_LENGTH)
     course = model.prepare(train).even_course(train.labels)
     model.engine.train(course, model.training_recipe(len(train)), seed)
-    return lambda examples: model.engine.log_odds(model.questions(examples), len(examples), PLACEMENT)
+    return lambda examples: model.engine.log_odds(model.questions(examples), len(examples))
 
 
 def train_peer(encoder: str, train: Examples, epochs: int, seed: int, sampling: str) -> Predictor:

@@ -89,7 +89,7 @@ def test_it_reads_the_neighbours(encoder_folder, name):
     together = model.predict_proba(test)
     assert (together.argmax(axis=1) == test.labels).mean() > 0.85
     one = Inputs({"transcript": [dataclasses.replace(test["transcript"][0])], "position": np.array([7])}, 1)
-    np.testing.assert_array_equal(model.predict_proba(one), together[7:8])
+    np.testing.assert_allclose(model.predict_proba(one), together[7:8], rtol=1e-12)
 
 
 def test_an_ensemble_averages_members_that_differ(encoder_folder):

@@ -15,7 +15,7 @@ from multimodal_uselecdeb.errors import UselecdebError
 
 _BATCH_SECONDS = {"cpu": 20, "cuda": 1400}
 # On a GPU, threads only lay out and copy the next batches.
-_MOST_GPU_THREADS = 4
+_MOST_GPU_THREADS = 8
 _SAMPLES_AT_ONCE = 300 * SAMPLE_RATE
 _SILENCE = 1e-5  # -100 dB, under one step of 16-bit audio
 # Far above full scale, even for unscaled 32-bit samples, and below where the power overflows.

@@ -61,6 +61,8 @@ class Composed:
     dense_units: PositiveInt | None = None
     device: DeviceChoice = "auto"
     precision: PrecisionChoice = "auto"
+    # In bf16, the other sentences of a batch can move a probability in its second decimal.
+    prediction_precision: Literal["fp32", "bf16"] = "fp32"
 
     def __post_init__(self) -> None:
         self.is_paper = self.recipe == "paper"
@@ -84,6 +86,7 @@ class Composed:
         sentences, recipe = self.prepare(train), self.training_recipe(len(train))
         course = (sentences.shuffled_course if self.is_paper else sentences.even_course)(train.labels)
         history = self.engine.fit(course, (self.questions(validation), validation.labels), recipe, self.seed)
+        self.engine.predict_in(self.prediction_precision)
         self.details = {
             "recipe": asdict(recipe),
             "packed": self.engine.network.capturable,

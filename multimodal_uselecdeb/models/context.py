@@ -128,20 +128,19 @@ class _Member:
         course = window_course(wanted, partial(labelling_lesson, self._pad_token))
         recipe = Recipe(settings.epochs, settings.batch_size, settings.learning_rate)
         self.losses = self._engine.train(course, recipe, seed)
-        self._engine.halve()
+        self._engine.predict_in(placement.precision)
 
     def read(self, transcript: Transcript) -> LogOdds:
         """A whole debate at once, so that a sentence's score never depends on which others are asked for."""
         if transcript not in self._read:
             debate = self._debates.get(transcript) or Debate(transcript, self._tokenizer, self._width, {})
             windows = [window for shift in _SHIFTS for window in debate.windows(shift)]
-            placement = self._engine.placement
-            size = max(_PREDICTION_TOKENS[placement.device] // self._width, 1)
+            size = max(_PREDICTION_TOKENS[self._engine.placement.device] // self._width, 1)
             questions = [
                 partial(self._question, windows[first : first + size])
                 for first in range(0, len(windows), size)
             ]
-            self._read[transcript] = self._engine.log_odds(questions, len(debate), placement)
+            self._read[transcript] = self._engine.log_odds(questions, len(debate))
         return self._read[transcript]
 
     def _question(self, windows: Sequence[Window]) -> Question:

@@ -61,21 +61,20 @@ class Engine:
         with _naming_the_batch_size(), Update(self.network, self.placement, recipe) as update:
             return list(self._epochs(update, course, recipe, seed))
 
-    def halve(self) -> None:
-        """Keep the halved weights in bf16 for good, for a model that predicts in its training precision."""
-        if self.placement.precision == "bf16":
+    def predict_in(self, precision: str) -> None:
+        """Once training is over. In bf16 the halved weights stay so for good."""
+        self.placement = replace(self.placement, precision=precision)
+        if precision == "bf16":
             for weight in self.network.halved_weights():
                 weight.data = weight.data.bfloat16()
 
     def predict_proba(self, questions: Questions, size: int) -> Probabilities:
-        """In fp32: bf16 rounding would let a sentence's batch move its probability in the second decimal."""
-        log_odds = self.log_odds(questions, size, replace(self.placement, precision="fp32"))
-        return self._decision.probabilities(log_odds)
+        return self._decision.probabilities(self.log_odds(questions, size))
 
-    def log_odds(self, questions: Questions, size: int, placement: Placement) -> LogOdds:
+    def log_odds(self, questions: Questions, size: int) -> LogOdds:
         """For each of `size` sentences, the mean over the questions that ask about it."""
         self.network.eval()
-        answers, asked = [], []
+        placement, answers, asked = self.placement, [], []
         with _naming_the_batch_size(), torch.no_grad(), placement.kernels(), placement.autocast():
             for make in track(questions, "predicting"):
                 inputs, sentences = make()
@@ -109,7 +108,7 @@ class Engine:
             yield loss
 
     def _validated(self, train_loss: float, questions: Questions, labels: Labels, recipe: Recipe) -> Epoch:
-        log_odds = self.log_odds(questions, len(labels), self.placement)
+        log_odds = self.log_odds(questions, len(labels))
         decision = (choose_decision if recipe.selection == "f1" else plain_decision)(log_odds, labels)
         with torch.no_grad():
             loss = np.logaddexp(0, (1 - 2 * labels) * log_odds).mean() + float(self.network.penalty())

@@ -83,7 +83,7 @@ def _stream(lane: str, device: int) -> torch.cuda.Stream:
     return torch.cuda.Stream(device)
 
 
-def _signature(leaf: Any) -> Hashable:
+def _signature(leaf: Hashable | np.ndarray) -> Hashable:
     if isinstance(leaf, np.ndarray):
-        return leaf.shape
+        return tuple(leaf.shape)
     return id(leaf) if isinstance(leaf, torch.Tensor) else leaf

@@ -118,7 +118,7 @@ class FewChannelConv2d(nn.Conv2d):
         band = torch.eye(features, device=values.device).unfold(0, kernel, 1)  # (rows, features, kernel)
         weight = torch.einsum("oikt,rfk->orift", self.weight, band).flatten(2, 3).flatten(0, 1)
         bias = self.bias[:, None].expand(-1, rows).flatten()
-        return functional.conv1d(values.flatten(1, 2), weight, bias).unflatten(1, (-1, rows))
+        return torch.unflatten(functional.conv1d(values.flatten(1, 2), weight, bias), 1, (-1, rows))
 
 
 class FewChannelBatchNorm2d(nn.BatchNorm2d):

@@ -1,15 +1,17 @@
-"""A model for CPUs: linear scores of each sentence's words, then trees over those of its surroundings."""
+"""A model for CPUs: linear scores of each sentence's words, then a second stage over its surroundings."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import PositiveFloat
 from scipy.ndimage import uniform_filter1d
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import KFold
-from sklearn.pipeline import make_union
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from multimodal_uselecdeb.corpus.schema import COMPONENTS
 from multimodal_uselecdeb.corpus.text import TOKEN, count_words, spoken_text
@@ -20,7 +22,6 @@ from multimodal_uselecdeb.models.transcripts import by_transcript
 Table = NDArray[np.float64]
 
 _FOLDS = 5
-_RIDGE = 4.0
 _NEIGHBOURS = (-2, -1, 1, 2)
 _SPANS = (3, 10, 40)  # sentences on each side
 
@@ -28,8 +29,8 @@ _SPANS = (3, 10, 40)  # sentences on each side
 class Light:
     modalities = ("context", "annotations")
 
-    def __init__(self, seed: int = 0) -> None:
-        self._seed = seed
+    def __init__(self, seed: int = 0, ridge: PositiveFloat = 4.0) -> None:
+        self._seed, self._ridge = seed, ridge
         self._vectorizer = make_union(
             TfidfVectorizer(analyzer=_word_grams, sublinear_tf=True, min_df=2),
             TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 5), sublinear_tf=True, min_df=3),
@@ -41,24 +42,30 @@ class Light:
         components = np.array(
             [[component == name for name in COMPONENTS] for component in train["component"]]
         )
-        self._linear = Ridge(_RIDGE).fit(words, components)
-        # The trees must see training sentences scored as unseen ones will be.
+        self._linear = Ridge(self._ridge).fit(words, components)
+        # The second stage must see training sentences scored as unseen ones will be.
         unseen = np.empty(components.shape)
         for kept, held in KFold(_FOLDS, shuffle=True, random_state=self._seed).split(unseen):
-            unseen[held] = Ridge(_RIDGE).fit(words[kept], components[kept]).predict(words[held])
+            unseen[held] = Ridge(self._ridge).fit(words[kept], components[kept]).predict(words[held])
         self._tables: dict[Transcript, Table] = {}
         for transcript, rows, positions in by_transcript(train):
             scores = self._scores(transcript)
             scores[positions] = unseen[rows]
             self._tables[transcript] = _surroundings(transcript, scores)
-        self._trees = HistGradientBoostingClassifier(
+        features = self._features(train)
+        trees = HistGradientBoostingClassifier(
             learning_rate=0.03,
-            max_iter=int(np.clip(len(train) // 40, 100, 400)),
-            max_depth=5,
+            max_iter=int(np.clip(len(train) // 45, 100, 400)),
+            max_depth=4,
             max_features=0.3,
+            min_samples_leaf=50,
             early_stopping=False,
             random_state=self._seed,
-        ).fit(self._features(train), train.labels)
+        )
+        regression = make_pipeline(
+            FunctionTransformer(_squashed), StandardScaler(), LogisticRegression(C=0.05, max_iter=500)
+        )
+        self._judges = [judge.fit(features, train.labels) for judge in (trees, regression)]
         self._decision = choose_decision(self.log_odds(validation), validation.labels)
         self.details = {"validation": self._decision._asdict()}
 
@@ -66,7 +73,10 @@ class Light:
         return self._decision.probabilities(self.log_odds(inputs))
 
     def log_odds(self, inputs: Inputs) -> LogOdds:
-        return np.asarray(self._trees.decision_function(self._features(inputs)) if len(inputs) else [])
+        if not len(inputs):
+            return np.empty(0)
+        features = self._features(inputs)
+        return np.asarray(np.mean([judge.decision_function(features) for judge in self._judges], axis=0))
 
     def _scores(self, transcript: Transcript) -> Table:
         return np.asarray(self._linear.predict(self._vectorizer.transform(transcript.text)))
@@ -112,6 +122,10 @@ def _surroundings(transcript: Transcript, scores: Table) -> Table:
     columns += [_shifted(own, distance) for distance in _NEIGHBOURS]
     columns += [_mean_around(scores, span) for span in _SPANS]
     return np.column_stack(columns)
+
+
+def _squashed(features: Table) -> Table:
+    return np.asarray(np.arcsinh(np.nan_to_num(features)))
 
 
 def _shifted(table: Table, distance: int) -> Table:

@@ -15,7 +15,8 @@ class Network(nn.Module):
         return cross_entropy(self(inputs), targets) + self.penalty()
 
     def penalty(self) -> torch.Tensor | float:
-        return sum((module.l2() for module in self.modules() if hasattr(module, "l2")), 0.0)
+        terms: list[Any] = [module.l2 for module in self.modules() if hasattr(module, "l2")]
+        return sum((term() for term in terms), 0.0)
 
     @property
     def capturable(self) -> bool:

@@ -25,8 +25,8 @@ def load_encoder(
 ) -> Pretrained:
     """Weights of the caller's own, in fp32. A commit is read once for all seeds; a folder may change."""
     load = _load if revision else _load.__wrapped__
-    tokenizer, *modules = load(name, revision, max_length, device, guesses_words)
-    return Pretrained(tokenizer, *copy.deepcopy(modules))
+    tokenizer, encoder, pooler = load(name, revision, max_length, device, guesses_words)
+    return Pretrained(tokenizer, copy.deepcopy(encoder), copy.deepcopy(pooler))
 
 
 @lru_cache(maxsize=2)

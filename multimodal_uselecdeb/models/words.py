@@ -64,7 +64,7 @@ class Vocabulary:
 
     def _vectors(self, words: Sequence[str]) -> Vector:
         vectors = self._lookup(words)
-        for row in np.flatnonzero(np.isnan(vectors[:, 0])):
+        for row in np.flatnonzero(np.isnan(vectors[:, 0])).tolist():
             generator = np.random.default_rng(zlib.crc32(words[row].encode()))
             vectors[row] = generator.random(vectors.shape[1]) if self._as_in_paper else 0
         return vectors
