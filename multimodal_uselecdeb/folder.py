@@ -6,7 +6,7 @@ it neither copies the corpus into a project nor shadows the installed package.
 
 import glob
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -45,20 +45,28 @@ _NOT_BUILT = {
 def build_folder(parent: Path, *, sample_only: bool = False) -> dict[CorpusName, Corpus]:
     """Build what is missing and make it loadable by name from `parent`."""
     folder = parent / DATASET_NAME
-    corpora: dict[CorpusName, Corpus] = {"sample": open_corpus("sample")}
-    for name in _REAL_CORPORA:
-        if not sample_only:
-            try:
-                corpora[name] = open_corpus(name)
-            except UselecdebError as error:
-                if name == "us":
-                    raise
-                # Its files are a third party's, and their loss must not take the main corpus with it.
-                logging.getLogger(__name__).warning("uk2015 was not built. %s", error)
-        elif (corpus := cached_corpus(name)) and _is_listed(corpus, folder):
+    corpora = open_corpora(sample_only=sample_only)
+    for name in _REAL_CORPORA if sample_only else ():
+        if (corpus := cached_corpus(name)) and _is_listed(corpus, folder):
             corpora[name] = corpus
-    write_atomically(folder / _CARD, yaml.safe_dump({"configs": _entries(corpora)}, sort_keys=False).encode())
+    entries = config_entries(corpora, lambda file: glob.escape(file.as_posix()))
+    if "us" not in corpora:
+        entries.append(_NOT_BUILT)
+    write_atomically(folder / _CARD, yaml.safe_dump({"configs": entries}, sort_keys=False).encode())
     _prepare_sample(folder)
+    return corpora
+
+
+def open_corpora(*, sample_only: bool) -> dict[CorpusName, Corpus]:
+    corpora: dict[CorpusName, Corpus] = {"sample": open_corpus("sample")}
+    for name in () if sample_only else _REAL_CORPORA:
+        try:
+            corpora[name] = open_corpus(name)
+        except UselecdebError as error:
+            if name == "us":
+                raise
+            # Its files are a third party's, and their loss must not take the main corpus with it.
+            logging.getLogger(__name__).warning("uk2015 was not built. %s", error)
     return corpora
 
 
@@ -67,30 +75,33 @@ def _is_listed(corpus: Corpus, folder: Path) -> bool:
     return card.is_file() and corpus.folder.name.encode() in card.read_bytes()
 
 
-def _entries(corpora: Mapping[CorpusName, Corpus]) -> list[Entry]:
+def config_entries(
+    corpora: Mapping[CorpusName, Corpus],
+    pattern_of: Callable[[Path], str],
+    sources_of: Callable[[CorpusName], list[AudioSource]] = stored_sources,
+) -> list[Entry]:
+    """The `configs` of a dataset card. `pattern_of` says how the card is to name a file of the cache."""
     entries = []
     for name, corpus in corpora.items():
         for config in configs_of(name):
-            entries.append(_entry(config, {split: corpus.file(config, split) for split in config.splits}))
-        for source in stored_sources(name):
+            entries.append(
+                _entry(config, {split: pattern_of(corpus.file(config, split)) for split in config.splits})
+            )
+        for source in sources_of(name):
             store = FeatureStore(name, source)
             if parts := store.parts():
-                files = split_files(store, parts)
+                files = {split: pattern_of(file) for split, file in split_files(store, parts).items()}
                 entries += [_entry(config, files, source) for config in configs_with_audio(name)]
-    if "us" not in corpora:
-        entries.append(_NOT_BUILT)
     # Equal lists become one object, which YAML writes once: every load parses this file.
     shared: dict[str, Any] = {}
     return [{key: shared.setdefault(repr(value), value) for key, value in entry.items()} for entry in entries]
 
 
-def _entry(config: Config, files: Mapping[str, Path], source: AudioSource | None = None) -> Entry:
+def _entry(config: Config, files: Mapping[str, str], source: AudioSource | None = None) -> Entry:
     entry: Entry = {
         "config_name": source.config_name(config.name) if source else config.name,
         "version": DATASET_VERSION,
-        "data_files": [
-            {"split": split, "path": glob.escape(path.as_posix())} for split, path in files.items()
-        ],
+        "data_files": [{"split": split, "path": pattern} for split, pattern in files.items()],
     }
     if member := membership_column(config):
         entry["columns"] = [*SCHEMA.names, *(audio_features() if source else ())]

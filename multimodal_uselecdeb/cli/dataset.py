@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from multimodal_uselecdeb.errors import UselecdebError
+
 commands = typer.Typer()
 
 
@@ -53,3 +55,37 @@ def card(out: Annotated[Path, typer.Option(help="The file to write.")] = Path("d
 
     write_atomically(out, render_card().encode())
     print(f"Wrote {out}.")
+
+
+@commands.command()
+def export(
+    folder: Annotated[Path, typer.Argument(help="A new folder, or an earlier export.", metavar="DIR")],
+    sample: Annotated[bool, typer.Option("--sample", help="Only the fictional sample.")] = False,
+    audio: Annotated[
+        list[str] | None,
+        typer.Option(help="Only this source's features, or `none`; may be repeated.", metavar="SOURCE"),
+    ] = None,
+    push: Annotated[
+        str | None, typer.Option(help="Upload it to this dataset on the Hugging Face Hub.", metavar="REPO")
+    ] = None,
+    public: Annotated[bool, typer.Option("--public", help="Push to a public dataset.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Accept the terms without being asked.")] = False,
+) -> None:
+    """Write a self-contained folder, ready for the Hub."""
+    from multimodal_uselecdeb.publishing import export as exporting
+    from multimodal_uselecdeb.publishing import hub
+
+    if push is not None:
+        hub.check_destination(push)
+    elif public:
+        raise UselecdebError("--public goes with --push.")
+    sources = [name for name in audio if name != "none"] if audio else None
+    manifest = exporting.export(folder, sample_only=sample, audio=sources)
+    megabytes = sum((folder / exporting.DATA / name).stat().st_size for name in manifest.files) / 1e6
+    print(f"Wrote {len(manifest.configs)} configs ({megabytes:,.1f} MB) to {folder}.")
+    if push is not None:
+        print(f"\nThe terms of the data:\n\n{exporting.terms_of(folder)}\n")
+        if not yes:
+            visibility = "public" if public else "private"
+            typer.confirm(f"Do they allow you to upload it to the {visibility} dataset {push}?", abort=True)
+        print(f"Pushed to {hub.push(folder, manifest, push, public=public)}")

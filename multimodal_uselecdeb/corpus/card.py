@@ -18,7 +18,8 @@ from multimodal_uselecdeb.corpus.text import count_words
 _TEMPLATE = Path(__file__).with_name("card.md.jinja")
 
 
-def render_card() -> str:
+def render_card(usage: str | None = None) -> str:
+    """`usage` takes the place of the lines on loading with this package, in a copy that holds the data."""
     corpus = open_corpus("us")
     sentences = corpus.read(CONFIGS["transcripts"], "train").to_pylist()
     labelled = [row for row in sentences if row["label"] is not None]
@@ -37,6 +38,7 @@ def render_card() -> str:
     )
     environment.filters |= {"n": "{:,}".format, "percent": "{:.1%}".format}
     return environment.from_string(_TEMPLATE.read_text(encoding="utf-8")).render(
+        usage=usage,
         version=DATASET_VERSION,
         data_hash=corpus.data_hash,
         sentences=len(sentences),

@@ -204,7 +204,7 @@ class Grader:
             rows = answers.rows_of(ids.to_pylist(), place, experiment.partial)
         classes, coded = answers.task.classes, labels.dictionary_encode(null_encoding="encode")
         class_of = [classes.index(name) if name in classes else -1 for name in coded.dictionary.to_pylist()]
-        predicted = np.array(class_of).take(np.from_dlpack(coded.indices))
+        predicted = np.array(class_of).take(np.from_dlpack(coded.indices).astype(np.int64))
         if predicted[index := int(predicted.argmin())] < 0:
             raise UselecdebError(f"{place(index)}: unknown label {labels[index].as_py()!r}.")
         if chances is not None:

@@ -176,6 +176,13 @@ def read_results(out: Path) -> list[Result]:
     return [read_result_in(out, path) for path in result_files(out)]
 
 
+def read_entry_folder(folder: Path) -> dict[Path, Result]:
+    results = {path: read_result(path) for path in sorted(folder.glob("seed-*.json"))}
+    if len({result.experiment.key for result in results.values()}) != 1:
+        raise UselecdebError(f"{folder} is not the folder of one entry, with its seed-N.json files.")
+    return results
+
+
 def require_results(out: Path) -> None:
     if not any((out / kind).is_dir() for kind in (RESULTS, SUBMISSIONS)):
         raise UselecdebError(f"{out} has no results. Name a folder that `uselecdeb run --out` wrote.")

@@ -1,6 +1,7 @@
 """A submitter's file of predictions, checked against the test split."""
 
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.answers import Answers, Graded
 from multimodal_uselecdeb.harness.protocol import Probabilities
 from multimodal_uselecdeb.harness.tasks import Task
-from multimodal_uselecdeb.publishing.table_files import Row, plain_name, read_rows
+from multimodal_uselecdeb.publishing.table_files import Row, read_rows
 
 _ID, _LABEL = "id", "label"
 _ID_NAMES = ("id", "sentence_id")
@@ -69,7 +70,7 @@ class _Reader:
         self._labels = {
             spelling: index
             for index, name in enumerate(task.classes)
-            for spelling in (name, f"label_{index}")
+            for spelling in (_joined(name), f"label{index}")
         }
         # Where the second class is the thing looked for, true and false have only one meaning.
         if task.class_of_component.get("other") == 0:
@@ -92,6 +93,9 @@ class _Reader:
                 if role in columns:
                     raise _RowError(f"the columns {columns[role]!r} and {name!r} mean the same. Keep one")
                 columns[role], values[role] = name, value
+        if len({"0", "1"} & set(columns.values())) == 1:  # as pandas names a series, whatever it holds
+            first, second = self._task.classes
+            raise _RowError(f"a column has only a number for a name. Name it `label`, `p_{first}` or `p_{second}`")
         chance = self._chance(values)
         if _LABEL not in values and chance is not None:
             return values.get(_ID, ""), int(chance > 0.5), chance
@@ -106,7 +110,7 @@ class _Reader:
     def _label(self, text: str) -> int:
         if (number := _number(text)) in (0, 1):
             return int(number)
-        if (label := self._labels.get(plain_name(text))) is None:
+        if (label := self._labels.get(_joined(text))) is None:
             first, second = self._task.classes
             cause = f"unknown label {text[:40]!r}" if text else "the label is empty"
             raise _RowError(f"{cause}. Task {self._task.name!r} has {first} (0) and {second} (1)")
@@ -124,6 +128,11 @@ class _Reader:
         if abs(first + second - 1) > _SUM_TOLERANCE:
             raise _RowError(f"the probabilities {first:g} and {second:g} sum to {first + second:g}, not to 1")
         return second / (first + second)
+
+
+def _joined(label: str) -> str:
+    """`Not claim` and `not_claim` are one label. A sign in front, as in `-claim`, makes another."""
+    return re.sub(r"(?<=\w)[ _-]+", "", label.casefold())
 
 
 def _number(text: str) -> float:

@@ -24,6 +24,7 @@ from multimodal_uselecdeb.harness.results import (
     Submission,
     encode_labels,
     predictions_path,
+    read_entry_folder,
     read_result,
     read_results,
     result_path,
@@ -155,11 +156,8 @@ def _from_files(
 
 
 def _from_harness(folder: Path, identity: dict[str, Any], asked: dict[str, str | None]) -> Runs:
-    results = {path: read_result(path) for path in folder.glob("seed-*.json")}
-    if len({result.experiment.key for result in results.values()}) != 1:
-        raise UselecdebError(f"{folder} is not the folder of one entry, with its seed-N.json files.")
     grader, runs = Grader(), []
-    for path, result in results.items():
+    for path, result in read_entry_folder(folder).items():
         for option, value in asked.items():
             if value not in (None, own := getattr(result.experiment, option)):
                 raise UselecdebError(f"{folder} has the {option} {own!r}, not {value!r}.")

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -119,7 +120,7 @@ def _parquet(path: Path, is_header: IsHeader) -> Iterator[Row]:
 
 
 def _text(value: Any) -> str:
-    return "" if value is None else _PADDING.sub("", str(value)[:1000])
+    return "" if value is None else _PADDING.sub("", unicodedata.normalize("NFKC", str(value)[:1000]))
 
 
 _READERS = {

@@ -11,7 +11,7 @@ const $ = (selector) => document.querySelector(selector);
 const distinct = (values) => [...new Set(values)];
 const fixed = (value) => value?.toFixed(3) ?? "";
 const figure = (spread) => fixed(spread.mean) + (spread.std == null ? "" : ` ± ${fixed(spread.std)}`);
-const seconds = (value) => value.toFixed(value < 1 ? 2 : value < 100 ? 1 : 0);
+const seconds = (value) => value.toFixed(value < 0.01 ? 3 : value < 1 ? 2 : value < 100 ? 1 : 0);
 const isHeard = (row) => row.is_majority || [ANY_AUDIO, row.audio ?? NO_AUDIO].includes(state.audio);
 
 function fill(node, attributes, children) {
@@ -50,14 +50,17 @@ const reach = (row) => [row.macro_f1.mean, ...(row.interval ? [row.interval.low,
 
 // The table
 
-function nameCell(row) {
+const notesOf = (row) => row.remarks ?? (row.note ? [row.note] : []);
+const voiceOf = (row) => row.audio_notice && html("span", { class: "remark", title: row.audio_notice }, " artificial");
+
+function nameCell(row, { notes }) {
   const url = row.submission?.url;
   const name = /^https?:\/\//.test(url) ? html("a", { href: url, rel: "nofollow noopener ugc" }, row.model) : row.model;
   return [
     html("bdi", { class: "name", title: row.key }, name),
     row.has_namesake && html("span", { class: "aside" }, ` ${row.key.slice(0, 6)}`),
-    [row.submission?.description, row.note].map((text) => text && html("div", { class: "aside" }, text)),
-    (row.remarks ?? []).map((text) => html("div", { class: "remark" }, text)),
+    notesOf(row).map((text) => html("sup", { class: "remark", title: text }, ` ${notes.indexOf(text) + 1}`)),
+    row.submission?.description && html("div", { class: "aside" }, row.submission.description),
   ];
 }
 
@@ -67,7 +70,7 @@ function timeCell(row) {
   return html("span", { title }, (row.is_shared ? "* " : "") + seconds(row.fit_seconds));
 }
 
-function plotCell(row, scale, floor) {
+function plotCell(row, { scale, floor }) {
   const [mean, low, high] = reach(row).map(scale.place);
   return svg("svg", { width: PLOT_WIDTH, height: 18, "aria-hidden": true },
     scale.ticks.map(scale.place).map((x) => svg("line", { class: "grid", x1: x, x2: x, y1: -5, y2: 23 })),
@@ -80,7 +83,7 @@ const numeric = (id, title, value, show) => ({ id, title, value, show, class: "n
 const COLUMNS = [
   { id: "rank", title: "#", class: "number", value: (row) => row.rank },
   { id: "model", title: "Model", class: "text", value: (row) => row.model.toLowerCase(), show: nameCell },
-  { id: "audio", title: "Audio", value: (row) => row.audio ?? NO_AUDIO },
+  { id: "audio", title: "Audio", value: (row) => row.audio ?? NO_AUDIO, show: (row) => [row.audio ?? NO_AUDIO, voiceOf(row)] },
   { id: "macro", title: "Macro-F1", descending: true, value: (row) => row.macro_f1.mean, show: (row) => figure(row.macro_f1) },
   { id: "interval", title: "95% interval", descending: true, value: (row) => row.interval?.low,
     show: (row) => row.interval && `${fixed(row.interval.low)}–${fixed(row.interval.high)}` },
@@ -116,12 +119,22 @@ function heading(column, scale) {
   return html("th", { class: column.class, scope: "col", "aria-sort": order }, button);
 }
 
+function footnotes(rows, notes, more = []) {
+  const lines = distinct(rows.flatMap(notesOf)).map((text) => [html("sup", {}, notes.indexOf(text) + 1), " ", text]);
+  const all = [...lines, ...more].map((line) => html("div", {}, line));
+  return all.length ? [html("tr", {}, html("td", { class: "notes remark", colspan: COLUMNS.length }, all))] : [];
+}
+
 function drawTable(rows, published, floor) {
   const scale = scoreScale([0.5, ...rows.flatMap(reach), ...published.flatMap(reach)], 10, PLOT_WIDTH - 10, 6);
+  const notes = distinct([...rows, ...published].flatMap(notesOf));
   const line = (row) => html("tr", { class: row.is_majority ? "majority" : null }, COLUMNS.map((column) =>
-    html("td", { class: column.class }, (column.show ?? column.value)(row, scale, floor))));
+    html("td", { class: column.class }, (column.show ?? column.value)(row, { scale, floor, notes }))));
   $("#board thead tr").replaceChildren(...COLUMNS.map((column) => heading(column, scale)));
+  const shared = rows.some((row) => row.is_shared) ? [`* ${board.shared_hardware}`] : [];
   $("#scored").replaceChildren(...sorted(rows).map(line));
+  $("#scored-notes").replaceChildren(...footnotes(rows, notes, shared));
+  $("#published-notes").replaceChildren(...footnotes(published, notes));
   $("#published").replaceChildren(...distinct(published.map((row) => row.source)).flatMap((source) => [
     html("tr", {}, html("th", { colspan: COLUMNS.length }, `Published, not ranked: ${source}`)),
     ...sorted(published.filter((row) => row.source === source)).map(line),
@@ -187,7 +200,8 @@ function drawCharts(contest, rows, floor) {
   const single = (index) => document.querySelectorAll(".series").forEach((node) =>
     node.classList.toggle("dimmed", index != null && +node.dataset.series !== index));
   $("#legend").replaceChildren(...models.map(({ row, index, colour }) => {
-    const item = html("li", { tabindex: 0, title: row.remarks.join("\n") }, html("i", { colour }), html("bdi", {}, row.label));
+    const item = html("li", { tabindex: 0, title: row.remarks.join("\n") }, html("i", { colour }),
+      html("bdi", {}, row.label), voiceOf(row));
     item.onmouseenter = item.onfocus = () => single(index);
     item.onmouseleave = item.onblur = () => single(null);
     return item;
@@ -222,14 +236,13 @@ function render() {
   const floor = rows.find((row) => row.is_majority)?.macro_f1.mean;
   $("#about").textContent = `${contest.about} Data ${contest.data}.`;
   $("#notice").textContent = contest.notice;
-  $("#shared").textContent = rows.some((row) => row.is_shared) ? `* ${board.shared_hardware}` : "";
   drawTable(rows, contest.published.filter(isHeard), floor);
   drawCharts(contest, rows, floor);
   const others = contest.other_published.filter(isHeard);
   $("#other").hidden = !others.length;
   $("#other tbody").replaceChildren(...others.map((row) => html("tr", {},
-    html("td", { class: "text" }, nameCell(row)),
-    [row.audio ?? NO_AUDIO, row.measure, fixed(row.value), row.source].map((text) => html("td", {}, text)))));
+    [row.model, row.audio ?? NO_AUDIO, row.measure, fixed(row.value), row.source].map((text) => html("td", {}, text)),
+    html("td", { class: "text aside" }, row.note))));
 }
 
 const FILTERS = ["task", "config", "audio", "data"];

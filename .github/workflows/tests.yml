@@ -1,0 +1,28 @@
+name: tests
+on:
+  push:
+    branches: [main]
+  pull_request:
+permissions:
+  contents: read
+concurrency:
+  group: tests-${{ github.ref }}
+  cancel-in-progress: true
+jobs:
+  tests:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+          cache: pip
+      - name: Install, and fetch the pinned sources
+        run: |
+          scripts/setup dev
+          .venv/bin/uselecdeb sources "$RUNNER_TEMP/sources"
+      - name: Lint, test and benchmark
+        run: USELECDEB_SOURCES="$RUNNER_TEMP/sources" USELECDEB_TEST_RECORDINGS= bash .ci/run
