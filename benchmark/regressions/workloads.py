@@ -52,7 +52,9 @@ def build(folder: Path) -> Workload:
         tokens = (re.findall(r"\w+|[^\w\s]", text.lower()) for text in texts)
         return Counter(pair for each in tokens for pair in zip(each, each[1:], strict=False))  # noqa: RUF007
 
-    return Workload(job, count_bigrams, "multimodal_uselecdeb.corpus.assemble.assemble", rounds=3, planted_repeats=3)
+    return Workload(
+        job, count_bigrams, "multimodal_uselecdeb.corpus.assemble.assemble", rounds=3, planted_repeats=3
+    )
 
 
 def load(folder: Path) -> Workload:
@@ -128,7 +130,9 @@ def scoring(folder: Path) -> Workload:
         predictions = (pq.read_table(file, use_threads=False)["label"] for file in folder.rglob("*.parquet"))
         return [f1_score(truth, labels.to_numpy() == "argument", average="macro") for labels in predictions]
 
-    return Workload(job, plain_scores, "multimodal_uselecdeb.publishing.verification._rescored", planted_repeats=6)
+    return Workload(
+        job, plain_scores, "multimodal_uselecdeb.publishing.verification._rescored", planted_repeats=6
+    )
 
 
 def _real_corpus() -> Corpus:

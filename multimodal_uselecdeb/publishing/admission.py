@@ -31,11 +31,13 @@ class _Change(NamedTuple):
 
 def admission_problems(repository: Path, base: str) -> list[str]:
     """Why the commits of `repository` since `base` may not be merged. Empty if they may."""
+    # Git's paths start at the top, so from any folder below it none of them would be found.
+    repository = Path(_git(repository, "rev-parse", "--show-toplevel")[0].removesuffix("\n"))
     changes = _changes(repository, base)
-    if not any(change.is_under(name) for change in changes for name in (RESULTS, SUBMISSIONS, LEADERBOARD)):
-        return []
     if _git(repository, "status", "--porcelain", "--", BENCHMARK):
         return [f"{BENCHMARK}/ has changes that are not committed. Commit or remove them first."]
+    if not any(change.is_under(name) for change in changes for name in (RESULTS, SUBMISSIONS, LEADERBOARD)):
+        return []
     taken = set(_git(repository, "ls-tree", "-z", "--name-only", base, f"{BENCHMARK}/{SUBMISSIONS}/"))
     if problems := [f"{change.path}: {cause}." for change in changes if (cause := _refusal(change, taken))]:
         return problems

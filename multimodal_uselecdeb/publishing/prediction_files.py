@@ -95,7 +95,9 @@ class _Reader:
                 columns[role], values[role] = name, value
         if len({"0", "1"} & set(columns.values())) == 1:  # as pandas names a series, whatever it holds
             first, second = self._task.classes
-            raise _RowError(f"a column has only a number for a name. Name it `label`, `p_{first}` or `p_{second}`")
+            raise _RowError(
+                f"a column has only a number for a name. Name it `label`, `p_{first}` or `p_{second}`"
+            )
         chance = self._chance(values)
         if _LABEL not in values and chance is not None:
             return values.get(_ID, ""), int(chance > 0.5), chance
