@@ -60,9 +60,10 @@ def check(
             "The same seed gave other predictions. Take a `seed` parameter, and draw from nothing else.",
         ),
         (
-            experiment.key == second.experiment.key,
+            not experiment.code_hash.startswith("unread")
+            and experiment.settings == second.experiment.settings,
             "Finished runs will be reused.",
-            "Finished runs will not be reused. Define the model at the top level of a module.",
+            "Finished runs will not be reused. Define the model at the top level of a module, with plain settings.",
         ),
         (predicted.min() < predicted.max(), "It predicts both classes.", "It predicts one class only."),
         (
