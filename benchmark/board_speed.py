@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from itertools import cycle
 from pathlib import Path
 
@@ -70,13 +71,14 @@ def main(runs: int = 1000, repeats: int = 5) -> None:
             (folder / LEADERBOARD).unlink()
             command("leaderboard", folder, "--config", CONFIG)
 
-        for name, job in {
+        jobs: dict[str, Callable[[], object]] = {
             "uselecdeb verify": lambda: command("verify", folder),
             "uselecdeb compare, 10,000 resamples": lambda: command("compare", *keys, "--in", folder),
             "  the same in a running process": lambda: compare(pair[0], pair[1], folder),
             "uselecdeb leaderboard, from nothing": afresh,
             "  its update after a run": lambda: write_leaderboard(folder),
-        }.items():
+        }
+        for name, job in jobs.items():
             times = []
             for _ in range(repeats):
                 wall, cpu = time.perf_counter(), cpu_seconds()

@@ -33,7 +33,7 @@ def measure(benchmark: BenchmarkFixture, workload: Workload) -> float:
         workload.reference()
         references.append(time.process_time() - started)
 
-    benchmark.pedantic(workload.job, setup=time_reference, rounds=workload.rounds)
+    benchmark.pedantic(workload.job, setup=time_reference, rounds=workload.rounds)  # type: ignore[no-untyped-call]
     assert benchmark.stats, "The gates need timings: leave out --benchmark-disable."
     # Round by round, so that a busy spell slows both sides. The median leaves out the first one's warming up.
     rounds = zip(benchmark.stats["data"], references, strict=True)

@@ -38,7 +38,7 @@ class Workload(NamedTuple):
     reference: Callable[[], object]
     core: str  # the function with most of the job's work, where a regression is planted
     rounds: int = 7
-    planted_repeats: int = 4  # of `core`, which make the job about three times as slow
+    planted_repeats: int = 4  # of `core`, which make the job about four times as slow
 
 
 def build(folder: Path) -> Workload:
@@ -52,9 +52,7 @@ def build(folder: Path) -> Workload:
         tokens = (re.findall(r"\w+|[^\w\s]", text.lower()) for text in texts)
         return Counter(pair for each in tokens for pair in zip(each, each[1:], strict=False))  # noqa: RUF007
 
-    return Workload(
-        job, count_bigrams, "multimodal_uselecdeb.corpus.assemble.assemble", rounds=3, planted_repeats=3
-    )
+    return Workload(job, count_bigrams, "multimodal_uselecdeb.corpus.assemble.assemble", rounds=3)
 
 
 def load(folder: Path) -> Workload:

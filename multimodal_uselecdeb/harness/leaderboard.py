@@ -198,6 +198,15 @@ def write_leaderboard(out: Path) -> Leaderboard:
     return board
 
 
+def entries_of(results: list[Result], out: Path) -> list[Entry]:
+    """The entries of these runs alone, with their intervals."""
+    runs, grader = by_experiment(results), Grader()
+    entries = summarise(results)
+    for entry in entries:
+        entry.interval = interval_of(list(graded_runs(runs[entry.key], out, grader).values()))
+    return entries
+
+
 def encode_leaderboard(board: Leaderboard) -> bytes:
     return board.model_dump_json(indent=1).encode() + b"\n"
 

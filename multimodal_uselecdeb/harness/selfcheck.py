@@ -63,7 +63,7 @@ def check(
             not experiment.code_hash.startswith("unread")
             and experiment.settings == second.experiment.settings,
             "Finished runs will be reused.",
-            "Finished runs will not be reused. Define the model at the top level of a module, with plain settings.",
+            "Finished runs will not be reused. Define it at a module's top level, with plain settings.",
         ),
         (predicted.min() < predicted.max(), "It predicts both classes.", "It predicts one class only."),
         (

@@ -15,7 +15,7 @@ from multimodal_uselecdeb.audio.sources import get_source, without_source
 from multimodal_uselecdeb.corpus.configs import DEFAULT_CONFIG, get_config
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.answers import Grader
-from multimodal_uselecdeb.harness.leaderboard import Entry, summarise, write_leaderboard
+from multimodal_uselecdeb.harness.leaderboard import Entry, entries_of, write_leaderboard
 from multimodal_uselecdeb.harness.results import (
     NO_EXTRA_DATA,
     Experiment,
@@ -73,7 +73,7 @@ def submit(
     folder = Path(out).expanduser()
     read_results(folder)  # a damaged neighbour would stop the leaderboard from being written afterwards
     _save(runs, folder, replace)
-    (entry,) = summarise(result for result, _ in runs)
+    (entry,) = entries_of([result for result, _ in runs], folder)
     return next((each for each in write_leaderboard(folder).scored if each.key == entry.key), entry)
 
 
