@@ -9,7 +9,6 @@ import ipaddress
 import logging
 import math
 import os
-import secrets
 import socket
 import sys
 import sysconfig
@@ -65,6 +64,9 @@ def node(
     from ray._private.node import Node
     from ray._private.parameter import RayParams
 
+    if not hasattr(Node, "start_api_server"):
+        raise UselecdebError(f"This release cannot turn off the dashboard of Ray {ray.__version__}.")
+
     class QuietNode(Node):
         def start_api_server(self, **_: object) -> None:
             """That is the dashboard's process."""
@@ -92,10 +94,6 @@ def ended_services(started: Any) -> list[str]:
 @contextmanager
 def connected(address: str, specs: Sequence[ModelSpec], jobs: int | None) -> Iterator[Share]:
     """Join a cluster as its driver, and send it the models' code."""
-    if address == PRIVATE:
-        os.environ.setdefault(
-            "RAY_AUTH_TOKEN", secrets.token_hex(32)
-        )  # rather than a file in the home folder
     ray = import_ray()
     if ray.is_initialized():
         raise UselecdebError("This process is already connected to Ray. Call ray.shutdown() first.")
@@ -133,11 +131,11 @@ def _own_code(specs: Sequence[ModelSpec]) -> list[str]:
         and (file := getattr(module, "__dict__", {}).get("__file__"))
         and file.endswith(".py")
         for path in [Path(file).absolute()]
-        if name != "__main__" and not {"site-packages", "dist-packages"} & set(path.parts)
+        if not {"site-packages", "dist-packages"} & set(path.parts)
     }
     tops = {module.partition(".")[0] for module in (__name__, *(spec.factory.__module__ for spec in specs))}
     roots = {places[top].parent for top in tops if top in places} - {Path(sysconfig.get_path("stdlib"))}
-    return sorted({str(path) for path in places.values() if path.parent in roots})
+    return sorted({str(path) for name, path in places.items() if path.parent in roots and name != "__main__"})
 
 
 def _reached(address: str) -> str:

@@ -1,6 +1,7 @@
 """Does audio help? The controls that Mestre et al. lack."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from multimodal_uselecdeb.harness.published import MESTRE
 from multimodal_uselecdeb.harness.statistics import compare
@@ -15,14 +16,15 @@ _PAPER_CONFIG = "paper_balanced_10"  # where the paper finds its largest gain
 _SHUFFLED, _PAPER = {"shuffle_audio": True}, {"recipe": "paper"}
 # The paper's fused model never stopped early, since its L2 term kept the loss falling.
 _FUSED_BUDGET = {"batch_size": 16, "epochs": 150, "learning_rate": 2.81e-6, "patience": 0}
-_TUNED_MODELS = {
+_Models = dict[str, tuple[str, Mapping[str, Any]]]  # by their names in the tables
+_TUNED_MODELS: _Models = {
     "bert": ("bert", {}),
     "bert-audio": ("bert-audio", {}),
     "bert-audio, shuffled": ("bert-audio", _SHUFFLED),
     "audio": ("audio", {}),
     "duration": ("duration", {}),
 }
-_PAPER_MODELS = {
+_PAPER_MODELS: _Models = {
     "paper bert": ("bert", _PAPER),
     "paper bert-audio": ("bert-audio", _PAPER),
     "paper bert-audio, shuffled": ("bert-audio", _PAPER | _SHUFFLED),

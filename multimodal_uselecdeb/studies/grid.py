@@ -83,7 +83,7 @@ class Grid(Suite):
         lacking = [each for each in found if not each.runs or not each.runs.has_seeds(SEEDS_TO_RANK)]
         notes = [_SPREAD_NOTE, *report.notes, *map(audio_note, sources)]
         if any(each.runs and each.runs.experiment.partial for each in found):
-            notes.append("A partial cell left out the sentences that have no audio.")
+            notes.append("A partial cell left out the sentences that have no audio, in training too.")
         commands = list(dict.fromkeys(each.request.command() for each in lacking))
         return replace(report, notes=notes, commands=commands)
 

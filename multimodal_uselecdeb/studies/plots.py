@@ -52,8 +52,15 @@ def size_plot(found: Sequence[Found]) -> Figure:
             own = [each for each in own if get_config(each.cell.config).balanced == balanced]
             _draw_sizes(axes, own)
             axes.set_title(model, fontsize=10)
-    for axes in rows[1]:
-        legend = axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), fontsize=8, frameon=False)
+    for above, axes in zip(*rows, strict=True):
+        lines = {
+            label: line
+            for each in (above, axes)
+            for line, label in zip(*each.get_legend_handles_labels(), strict=True)
+        }
+        legend = axes.legend(
+            lines.values(), lines, loc="upper center", bbox_to_anchor=(0.5, -0.2), fontsize=8, frameon=False
+        )
         for text in legend.get_texts():
             text.set_parse_math(False)
         axes.set_xlabel("share of the data")
