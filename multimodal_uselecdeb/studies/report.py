@@ -155,18 +155,17 @@ def as_latex(table: Table, notes: Sequence[str] = ()) -> str:
 
     empty = [f"A cell marked {NOT_RUN} has not been run."] if any(None in row for row in table.rows) else []
     lines = [
-        r"% Needs \usepackage{adjustbox,booktabs}.",
+        r"% Needs \usepackage{booktabs,graphicx}.",
         r"\begin{table*}",
         r"\centering",
-        r"\begin{adjustbox}{max totalsize={\textwidth}{0.8\textheight}}",
+        r"\resizebox{\ifdim\width>\textwidth\textwidth\else\width\fi}{!}{%",
         r"\begin{tabular}{" + "l" * len(table.columns) + "}",
         r"\toprule",
         line(table.columns),
         r"\midrule",
         *map(line, table.text_rows()),
         r"\bottomrule",
-        r"\end{tabular}",
-        r"\end{adjustbox}",
+        r"\end{tabular}}",
         r"\caption{" + _latex(" ".join([f"{table.title}.", *notes, *empty])) + "}",
         r"\end{table*}",
     ]
