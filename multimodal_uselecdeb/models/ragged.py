@@ -10,9 +10,8 @@ from torch.nn import functional
 from multimodal_uselecdeb.models.batches import Integers
 from multimodal_uselecdeb.models.device import Placement
 
-# On a CPU, sequences that are run together are within this factor of each other's length.
-_BAND_RATIO = 1.6
-_NARROWEST_BAND = 12
+# Few and fixed: a CPU compiles its kernels anew for each shape, which costs more than some padding.
+_BAND_WIDTHS = np.ceil(16 * 1.5 ** np.arange(40)).astype(np.int64)
 
 
 class Ragged(NamedTuple):
@@ -63,11 +62,10 @@ def in_bands(
     """States and mask from a function that padding has no effect on. A CPU is spared most of the padding."""
     if batch.values.is_cuda:
         return encode(batch)
-    lengths = batch.lengths.numpy()
-    bands = (np.log(batch.width / np.maximum(lengths, _NARROWEST_BAND)) / np.log(_BAND_RATIO)).astype(int)
-    members = [np.flatnonzero(bands == band) for band in np.unique(bands)]
+    widths = _BAND_WIDTHS[np.searchsorted(_BAND_WIDTHS, batch.lengths.numpy())]
+    members = [np.flatnonzero(widths == width) for width in np.unique(widths)[::-1]]
     encoded = [
-        encode(Ragged(batch.values, batch.starts[rows], batch.lengths[rows], int(lengths[rows].max())))
+        encode(Ragged(batch.values, batch.starts[rows], batch.lengths[rows], int(widths[rows[0]])))
         for rows in members
     ]
     width, order = encoded[0][1].shape[1], np.argsort(np.concatenate(members))
