@@ -13,6 +13,9 @@ import yaml
 from boards import enter
 
 import multimodal_uselecdeb as mu
+from multimodal_uselecdeb.audio.layout import FEATURES, ClipFeatures
+from multimodal_uselecdeb.audio.sources import get_source
+from multimodal_uselecdeb.audio.store import FeatureStore
 from multimodal_uselecdeb.harness.answers import Grader
 from multimodal_uselecdeb.harness.leaderboard import read_entries, write_leaderboard
 from multimodal_uselecdeb.harness.results import (
@@ -23,6 +26,7 @@ from multimodal_uselecdeb.harness.results import (
     result_path,
     save_result,
 )
+from multimodal_uselecdeb.models.chance import Majority
 from multimodal_uselecdeb.publishing import admission
 from multimodal_uselecdeb.publishing.schemas import write_schemas
 from multimodal_uselecdeb.storage import parquet_bytes, sha256
@@ -220,6 +224,17 @@ def test_the_published_schemas_are_current_and_describe_the_files(out, tmp_path)
         jsonschema.validate(board, schemas["leaderboard"])
 
 
+def test_a_run_that_lacks_some_audio_verifies_unranked(tmp_path, empty_home):
+    for slot in FeatureStore("sample", get_source("original")).slots.values():
+        heard = ClipFeatures(np.ones((2, FEATURES), np.float32), None, "ok")
+        slot.write({}, {row["id"]: heard for row in slot.sentences[::2]})
+    listener = type("Listener", (Majority,), {"modalities": ("audio",)})
+    mu.run(listener, config="sample", audio="original", out=tmp_path, progress=False)
+    (entry,) = read_entries(tmp_path / "leaderboard.json")
+    assert (entry.partial, entry.rank, entry.interval.units) == (True, None, 40)
+    assert mu.verify(tmp_path).problems == []
+
+
 def test_the_committed_benchmark_verifies(real_sources):
     found = mu.verify(BENCHMARK)
     assert found.problems == []
@@ -295,9 +310,10 @@ class TestPullRequests:
         (self.root / "code.py").write_text("")
         assert self.problems().startswith("code.py: a submission changes nothing but")
 
-    def test_a_submission_holds_no_hidden_file(self):
+    @pytest.mark.parametrize("file", ["mine/asd/paper_full_10/.gitattributes", "reserved-name"])
+    def test_a_submission_holds_no_other_file(self, file):
         self.enter()
-        (self.out / "submissions/mine/.gitattributes").write_text("")
+        (self.out / "submissions" / file).write_text("")
         assert "plain files only" in self.problems()
 
     def test_an_edited_leaderboard_fails(self):

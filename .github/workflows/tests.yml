@@ -24,5 +24,13 @@ jobs:
         run: |
           scripts/setup dev
           .venv/bin/uselecdeb sources "$RUNNER_TEMP/sources"
-      - name: Lint, test and benchmark
-        run: USELECDEB_SOURCES="$RUNNER_TEMP/sources" USELECDEB_TEST_RECORDINGS= bash .ci/run
+          echo "$PWD/.venv/bin" >> "$GITHUB_PATH"
+          echo "USELECDEB_SOURCES=$RUNNER_TEMP/sources" >> "$GITHUB_ENV"
+      - name: Lint
+        run: ruff check . && ruff format --check . && mypy && lint-imports
+      - name: Test, which verifies the leaderboard too
+        run: pytest
+      - name: Check the scores
+        run: uselecdeb run timing tfidf --config full_10 --out "$RUNNER_TEMP/runs" --check-against benchmark
+      - name: Check the speeds
+        run: pytest benchmark/regressions

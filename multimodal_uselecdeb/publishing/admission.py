@@ -16,6 +16,7 @@ from multimodal_uselecdeb.publishing.verification import verify
 
 BENCHMARK = "benchmark"
 MAX_PREDICTIONS_BYTES = 30_000_000
+_DEPTH = 6  # benchmark/submissions/<name>/<task>/<config>/<file>
 _PLAIN_FILES = ("100644", "100755")
 
 
@@ -59,6 +60,8 @@ def _refusal(change: _Change, taken: set[str]) -> str | None:
         return "a submission changes nothing but its own folder and the leaderboard. Send this separately"
     if is_submission and (not change.is_new or "/".join(change.path.parts[:3]) in taken):
         return "that name has been merged already, and stays as it is. Choose another"
+    if is_submission and len(change.path.parts) != _DEPTH:
+        return "a submission holds plain files only, in the folders that `uselecdeb submit` writes"
     if change.mode not in _PLAIN_FILES or any(part.startswith(".") for part in change.path.parts):
         return "a submission holds plain files only, with no links or hidden files"
     return None

@@ -21,6 +21,7 @@ from multimodal_uselecdeb.harness.leaderboard import (
     encode_leaderboard,
     spread,
 )
+from multimodal_uselecdeb.harness.results import result_files
 from multimodal_uselecdeb.harness.statistics import interval_of
 from multimodal_uselecdeb.harness.tasks import DEFAULT_TASK, TASKS
 from multimodal_uselecdeb.publishing.remarks import SHARED_HARDWARE, is_shared, label_of, remarks_on
@@ -45,7 +46,7 @@ def write_page(board: Leaderboard, folder: Path) -> Path:
     environment.filters["fingerprint"] = _fingerprint
     html = environment.from_string(template).render(style=style, script=script, data=_data(board))
     # A folder of results keeps its own leaderboard.json, which has the entries that a filter left out.
-    if not (folder / ".locks").is_dir():
+    if not result_files(folder):
         write_atomically(folder / LEADERBOARD, encode_leaderboard(board))
     write_atomically(folder / "leaderboard.csv", as_csv(board))
     write_schemas(folder)

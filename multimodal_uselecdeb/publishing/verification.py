@@ -89,7 +89,11 @@ def _rescored(out: Path, path: Path, grader: Grader) -> tuple[Result, Graded]:
     expected |= {"scores": run.scores.model_dump(), "replicate": answers.config.replicate}
     splits = answers.splits | {"test": run.split}
     if experiment.partial:  # then only the test sentences can be told, from the predictions
-        splits |= {name: result.splits[name] for name in ("train", "validation") if name in result.splits}
+        splits |= {
+            name: own
+            for name in ("train", "validation")
+            if (own := result.splits.get(name)) and 0 < own.size <= splits[name].size
+        }
     else:
         expected["experiment"]["splits_hash"] = grader.splits_hash(experiment.task, experiment.config)
     expected["splits"] = {name: split.model_dump() for name, split in splits.items()}
