@@ -43,7 +43,7 @@ def chromium() -> Iterator[Browser]:
 
 def main(
     folder: Path = BENCHMARK,
-    view: str = "task=asd&config=full",
+    view: str = "task=asd&config=paper_full_10",
     out: Path = BENCHMARK.parent / "docs" / "leaderboard.png",
 ) -> None:
     if not find_chromium():

@@ -159,7 +159,11 @@ def finished_result(path: Path) -> Result | None:
 
 
 def result_files(out: Path) -> list[Path]:
-    return [path for kind in (RESULTS, SUBMISSIONS) for path in sorted(out.glob(f"{kind}/*/*/*/seed-*.json"))]
+    return [
+        path
+        for kind in (RESULTS, SUBMISSIONS)
+        for path in sorted(out.glob(f"{kind}/*/*/*/seed-*.json"), key=str)
+    ]
 
 
 def read_result_in(out: Path, path: Path) -> Result:
