@@ -56,9 +56,9 @@ def main(
                 title = f"pipeline, {name}, batches of {batch_size}{', sorted' if by_length else ''}"
                 contenders[title] = partial(with_pipeline, pipeline, examples["text"], batch_size, by_length)
     seconds = best_seconds(contenders, repeats)
-    for name, taken in seconds.items():
-        ours = seconds[f"ours, {name.split(', ')[1]}"]
-        print(f"{name:44}{taken:8.2f} s  {taken / ours:5.2f}x ours in that precision")
+    for title, taken in seconds.items():
+        ours = seconds[f"ours, {title.split(', ')[1]}"]
+        print(f"{title:44}{taken:8.2f} s  {taken / ours:5.2f}x ours in that precision")
     save(out, {"encoder": encoder, "sentences": len(examples), "seconds": seconds})
 
 

@@ -23,6 +23,7 @@ from multimodal_uselecdeb.audio.store import FeatureStore
 from multimodal_uselecdeb.audio.word_errors import word_error_rate
 from multimodal_uselecdeb.corpus.configs import get_config
 from multimodal_uselecdeb.corpus.text import spoken_text
+from multimodal_uselecdeb.harness.results import read_results
 from multimodal_uselecdeb.harness.sound import Sound
 
 
@@ -265,3 +266,15 @@ def test_original_audio_is_passed_again_and_a_new_recording_outdates_it(cli, fol
     assert len(list(store.folder.glob("speech-*/1_2031-*"))) == 1
     with pytest.raises(mu.UselecdebError, match="hold no sound"):
         cache_features(store, Originals(pickle=folder / "x.pkl"), makers=[get_maker("speech", wav2vec2)])
+
+
+@pytest.mark.parametrize("name", ["speech", "bert-audio"])
+def test_the_neural_models_read_a_speech_encoder(store, wav2vec2, encoder_folder, tmp_path, name):
+    settings = {"speech_encoder": wav2vec2, "epochs": 3, "learning_rate": 3e-3, "filters": 16}
+    if name == "bert-audio":
+        settings |= {"encoder": encoder_folder, "fusion": "cross-attention"}
+    mu.run(name, config="sample", audio=store.source.name, seeds=1, out=tmp_path, settings=settings)
+    (result,) = read_results(tmp_path)
+    losses = [epoch["train_loss"] for epoch in result.details["epochs"]]
+    assert losses[-1] < losses[0]
+    assert list(result.experiment.files)[-1] == "speech_encoder"

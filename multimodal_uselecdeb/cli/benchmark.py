@@ -152,11 +152,11 @@ def list_names() -> None:
     from multimodal_uselecdeb.audio.sources import SOURCES
     from multimodal_uselecdeb.cli.tables import show_names
     from multimodal_uselecdeb.corpus.configs import BASE_CONFIGS
-    from multimodal_uselecdeb.harness.registry import REGISTRY
+    from multimodal_uselecdeb.harness.registry import model_descriptions
     from multimodal_uselecdeb.harness.tasks import TASKS
     from multimodal_uselecdeb.studies.catalogue import SUITES
 
-    show_names("Models", {name: entry.description for name, entry in REGISTRY.items()})
+    show_names("Models", model_descriptions())
     show_names("Tasks", {name: task.description for name, task in TASKS.items()})
     show_names("Configs", {config.name: config.description for config in BASE_CONFIGS})
     show_names("Audio sources", SOURCES)

@@ -14,7 +14,7 @@ from multimodal_uselecdeb.errors import UnknownNameError, UselecdebError
 from multimodal_uselecdeb.harness.contest import ContestName, Contests
 from multimodal_uselecdeb.harness.data import check_fit
 from multimodal_uselecdeb.harness.entrant import Entrant
-from multimodal_uselecdeb.harness.leaderboard import SEEDS_TO_RANK, Entry, summarise, write_leaderboard
+from multimodal_uselecdeb.harness.leaderboard import SEEDS_TO_RANK, Entry, entries_of, write_leaderboard
 from multimodal_uselecdeb.harness.protocol import Factory, listens
 from multimodal_uselecdeb.harness.registry import ModelSpec, find_model
 from multimodal_uselecdeb.harness.results import Result
@@ -68,9 +68,8 @@ def run(
         for each_task in _several(task or default_task(name))
         for model, share in zip(models, shares, strict=True)
     ]
-    return summarise(
-        run_cells(cells, out, jobs=jobs, ray=ray, progress=progress, imported_earlier=imported_earlier)
-    )
+    results = run_cells(cells, out, jobs=jobs, ray=ray, progress=progress, imported_earlier=imported_earlier)
+    return entries_of(results, Path(out).expanduser())
 
 
 def run_cells(
