@@ -1,7 +1,7 @@
 """Time BERT fine-tuning on our engine and on `transformers.Trainer`, side by side.
 
 Every contender gets the same sentences, batch size, epochs, schedule, precision and fused AdamW. The clock
-covers getting the weights, tokenising, training and labelling the validation debates, which give the F1.
+covers loading the weights, tokenising, training and labelling the validation debates, which give the F1.
 """
 
 import statistics
@@ -17,10 +17,11 @@ import torch
 import transformers
 import typer
 from torch.nn.attention import sdpa_kernel
-from validation_study import save, splits_of, two_fold_f1
+from validation_study import held_out_split, save, splits_of, two_fold_f1
 
 from multimodal_uselecdeb.corpus.text import spoken_text
 from multimodal_uselecdeb.harness.protocol import Examples
+from multimodal_uselecdeb.models import pretrained
 from multimodal_uselecdeb.models.bert import DEFAULT_ENCODER, Bert
 from multimodal_uselecdeb.models.decision import LogOdds
 from multimodal_uselecdeb.models.device import ATTENTION_KERNELS, choose_placement
@@ -31,6 +32,7 @@ PLACEMENT = choose_placement()
 
 
 def train_ours(encoder: str, train: Examples, epochs: int, seed: int) -> Predictor:
+    pretrained._load.cache_clear()  # the peer reads its weights anew each time, so we do too
     model = Bert(seed=seed, encoder=encoder, epochs=epochs, max_length=MAX_LENGTH)
     course = model.prepare(train).even_course(train.labels)
     model.engine.train(course, model.training_recipe(len(train)), seed)
@@ -53,7 +55,6 @@ def train_peer(encoder: str, train: Examples, epochs: int, seed: int, sampling: 
             folder,
             num_train_epochs=recipe.epochs,
             per_device_train_batch_size=recipe.batch_size,
-            per_device_eval_batch_size=64,
             learning_rate=recipe.learning_rate,
             warmup_steps=recipe.warmup_share,
             weight_decay=recipe.weight_decay,
@@ -79,7 +80,10 @@ def train_peer(encoder: str, train: Examples, epochs: int, seed: int, sampling: 
     def predict(examples: Examples) -> LogOdds:
         unsorted = rows(examples)
         order = np.argsort([len(row["input_ids"]) for row in unsorted])
-        batches = (collator([unsorted[i] for i in order[at : at + 64]]) for at in range(0, len(order), 64))
+        size = 512 if PLACEMENT.is_cuda else 64
+        batches = (
+            collator([unsorted[i] for i in order[at : at + size]]) for at in range(0, len(order), size)
+        )
         with PLACEMENT.kernels(), PLACEMENT.autocast():
             logits = (
                 torch.cat([model.eval()(**batch.to(model.device)).logits for batch in batches]).double().cpu()
@@ -107,7 +111,7 @@ def main(
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     train = splits_of(config)["train"].examples(["text"])
-    validation = splits_of(held_out)["validation"].examples(["text"])
+    validation = held_out_split(config, held_out).examples(["text"])
     # Imports, the download and the device's start-up are nobody's training time.
     few = Examples({"text": train["text"][:8]}, 8, train.labels[:8], train.classes)
     for contender in CONTENDERS.values():

@@ -1,4 +1,7 @@
-"""Compare models and settings on a config's validation split. The test split is never read by a model."""
+"""Compare models and settings on a config's validation split. The test split is never read by a model.
+
+A model that picks its epoch on these sentences is a little flattered beside one that does not.
+"""
 
 import json
 import statistics
@@ -38,6 +41,15 @@ def splits_of(config: str, task: str = "asd", audio: str | None = None) -> dict[
     return {name: splits[name].heard(sound) if sound else splits[name] for name in ("train", "validation")}
 
 
+def held_out_split(config: str, held_out: str, task: str = "asd", audio: str | None = None) -> Split:
+    scored = splits_of(held_out, task, audio)["validation"]
+    if set(scored.table["id"].to_pylist()) & set(
+        splits_of(config, task, audio)["train"].table["id"].to_pylist()
+    ):
+        raise typer.BadParameter(f"{config} trains on validation sentences of {held_out}. Set --held-out.")
+    return scored
+
+
 def two_fold_f1(log_odds: LogOdds, examples: Examples) -> tuple[float, str]:
     """Each half of the sentences is labelled with the threshold chosen on the other half."""
     predicted = np.empty_like(examples.labels)
@@ -64,7 +76,7 @@ def validate(
     modalities = modalities_of(model)
     audio = VOICE if listens(modalities) else None
     train, own = (split.examples(modalities) for split in splits_of(config, task, audio).values())
-    scored = splits_of(held_out, task, audio)["validation"]
+    scored = held_out_split(config, held_out, task, audio)
     started = time.perf_counter()
     model.fit(train, own)
     seconds = time.perf_counter() - started

@@ -136,6 +136,23 @@ def test_bf16_training_keeps_steps_too_small_for_bf16():
     assert (scales - 1).abs().max().item() == pytest.approx(2e-5, rel=0.05)
 
 
+def test_a_step_is_torchs_clipping_and_adamw():
+    ours, theirs = (
+        classifier(hidden_dropout_prob=0, attention_probs_dropout_prob=0).train() for _ in range(2)
+    )
+    course = Sentences([PackedText(SENTENCES, 0, "tight")]).even_course(np.arange(7) % 2)
+    # With a large epsilon, Adam's step depends on the gradients' scale.
+    recipe = Recipe(3, 7, 0.1, warmup_share=None, weight_decay=0, max_grad_norm=0.01, epsilon=1e-3)
+    Engine(ours, CPU).train(course, recipe, seed=0)
+    optimizer = torch.optim.Adam(theirs.parameters(), 0.1, eps=1e-3)
+    for _ in range(3):
+        functional.cross_entropy(theirs(whole_batch("tight")), torch.arange(7) % 2).backward()
+        assert torch.nn.utils.clip_grad_norm_(theirs.parameters(), 0.01) > 0.02
+        optimizer.step()
+        optimizer.zero_grad()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=1e-4, rtol=1e-3)
+
+
 def test_running_out_of_gpu_memory_names_the_setting(encoder_folder, monkeypatch):
     monkeypatch.setattr(Classifier, "forward", mock.Mock(side_effect=torch.OutOfMemoryError))
     with pytest.raises(mu.UselecdebError, match="`batch_size`"):

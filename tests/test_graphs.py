@@ -21,6 +21,7 @@ MODELS = [
     ("bilstm-audio", {"fusion": "average", "trainable": True}),
     ("bert-audio", {"recipe": "paper", "audio_units": 8}),
     ("bilstm-audio", {"recipe": "paper"}),
+    ("bilstm", {"trainable": True, "batch_size": 512}),  # enough tokens for the other embedding kernel
     ("context", {"pretraining_epochs": 1, "max_length": 64}),
 ]
 _FORBIDDEN = {"cpu", "tolist", "numpy", "item", "_local_scalar_dense", "is_nonzero", "equal", "nonzero"}
@@ -78,7 +79,16 @@ def test_a_step_has_nothing_that_a_cuda_graph_forbids(fit, monkeypatch, name, se
 @pytest.mark.parametrize(("name", "settings"), MODELS)
 def test_graphs_and_streams_train_as_eager_steps_do(fit, monkeypatch, name, settings, precision):
     """With the same seed, even the dropout masks are the same."""
-    train = partial(fit, name, settings, 61, epochs=3, learning_rate=1e-3, device="cuda", precision=precision)
+    train = partial(
+        fit,
+        name,
+        settings,
+        8 * settings.get("batch_size", 8) - 3,
+        epochs=3,
+        learning_rate=1e-3,
+        device="cuda",
+        precision=precision,
+    )
     graphed = train()
     np.testing.assert_array_equal(train(), graphed)
     monkeypatch.setattr(Network, "capturable", False)

@@ -1,3 +1,5 @@
+import gc
+import weakref
 import zipfile
 
 import numpy as np
@@ -135,6 +137,18 @@ def test_ablation_and_shuffling_take_away_what_they_name(make, settings, learns)
     assert accuracy > 0.9 if learns else accuracy < 0.65
 
 
+def test_a_finished_model_gives_its_memory_back_at_once(make):
+    model, examples = make("bert-audio", epochs=1, **SMALL), cued_examples(5, 0)
+    model.fit(examples, examples)
+    network = weakref.ref(model.engine.network)
+    gc.disable()
+    try:
+        del model
+        assert network() is None
+    finally:
+        gc.enable()
+
+
 def test_the_masked_bilstm_is_torchs_on_packed_sequences():
     ours, theirs = MaskedBiLstm(3, 4), nn.LSTM(3, 4, batch_first=True, bidirectional=True)
     reverse = {f"{name}_reverse": weight for name, weight in ours.backwards.state_dict().items()}
@@ -164,6 +178,7 @@ def test_the_gpu_forms_of_the_papers_layers_equal_torchs():
         ("bert-audio", {"recipe": "paper", "fusion": "average"}, "no setting 'fusion'"),
         ("audio", {"without": "pitch"}, "'mfcc'"),
         ("audio", {"recipe": "paper", "kernel1": 30, "kernel2": 30}, "more than the 45 audio features"),
+        ("audio", {"recipe": "paper", "batch_size": 1}, "at least 2"),
         ("speech", {"without": "mfcc"}, "speech encoder lacks"),
         ("bilstm", {"embeddings": "glove.6B.50d.txt"}, "no file of word vectors"),
         ("bilstm", {"embeddings": "glove"}, "Set `embeddings` to your copy"),

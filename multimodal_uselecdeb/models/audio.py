@@ -12,6 +12,7 @@ from multimodal_uselecdeb.audio.layout import FEATURE_GROUPS, FEATURES
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.protocol import Examples, Inputs
 from multimodal_uselecdeb.models.composed import Composed, Share, Side
+from multimodal_uselecdeb.models.device import Placement
 from multimodal_uselecdeb.models.fusion import Fusion
 from multimodal_uselecdeb.models.keras_layers import PaperFramePart
 from multimodal_uselecdeb.models.ragged import RaggedFeed
@@ -38,6 +39,28 @@ def paper_audio(units: int, dropout: float, *layers: tuple[int, int]) -> dict[st
     return {"audio_units": units, "audio_dropout": dropout, "without": None} | sizes
 
 
+@dataclass(frozen=True)
+class _Clips:
+    placement: Placement
+    are_embeddings: bool
+    without: str | None
+    shuffle_seed: int | None
+    padded_in_full: bool
+
+    def feed(self, inputs: Inputs) -> RaggedFeed:
+        clips = inputs["speech_embeddings" if self.are_embeddings else "audio_features"]
+        if self.shuffle_seed is not None:
+            clips = [
+                clips[index] for index in np.random.default_rng(self.shuffle_seed).permutation(len(clips))
+            ]
+        longest = _SPEECH_FRAMES if self.are_embeddings else PAPER_FRAMES
+        feed = RaggedFeed(clips, longest, self.placement, fixed=self.padded_in_full)
+        if self.without:
+            kept = np.delete(np.arange(FEATURES), FEATURE_GROUPS[self.without])
+            feed.values = feed.values[:, torch.from_numpy(kept)]
+        return feed
+
+
 @dataclass(kw_only=True, eq=False)
 class Listening(Composed):
     without: Literal["centroid", "bandwidth", "rolloff", "contrast", "chroma", "mfcc"] | None = None
@@ -55,6 +78,10 @@ class Listening(Composed):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.is_paper and self.batch_size == 1:
+            raise UselecdebError(
+                "The paper recipe normalises each batch, so `batch_size` must be at least 2."
+            )
         self._speech_encoder = getattr(self.chosen, "speech_encoder", None)
         if not self._speech_encoder:
             self.modalities += ("audio",)
@@ -67,7 +94,14 @@ class Listening(Composed):
         self.resolved["speech_revision"] = resolve_revision(self._speech_encoder, "main")
 
     def sides(self, train: Examples) -> dict[str, Side]:
-        sides, feed, chosen = super().sides(train), self._audio_feed(train), self.chosen
+        clips = _Clips(
+            self.placement,
+            bool(self._speech_encoder),
+            self.without,
+            self.seed if self.shuffle_audio else None,
+            self.is_paper,
+        )
+        sides, feed, chosen = super().sides(train), clips.feed(train), self.chosen
         part: nn.Module
         if self.is_paper:
             blocks = [
@@ -79,18 +113,7 @@ class Listening(Composed):
         else:
             strides = (1,) if self._speech_encoder else (2, 2, 2)  # to about five steps a second
             part = FramePart(feed.values, strides, chosen.filters, chosen.audio_units, chosen.audio_dropout)
-        return sides | {"audio": Side(part, self._audio_feed, feed)}
-
-    def _audio_feed(self, inputs: Inputs) -> RaggedFeed:
-        clips = inputs["speech_embeddings" if self._speech_encoder else "audio_features"]
-        if self.shuffle_audio:
-            clips = [clips[index] for index in np.random.default_rng(self.seed).permutation(len(clips))]
-        longest = _SPEECH_FRAMES if self._speech_encoder else PAPER_FRAMES
-        feed = RaggedFeed(clips, longest, self.placement, fixed=self.is_paper)
-        if self.without:
-            kept = np.delete(np.arange(FEATURES), FEATURE_GROUPS[self.without])
-            feed.values = feed.values[:, torch.from_numpy(kept)]
-        return feed
+        return sides | {"audio": Side(part, clips.feed, feed)}
 
 
 @dataclass(kw_only=True, eq=False)

@@ -35,7 +35,8 @@ _SEARCH_SPACE: dict[str, Any] = {
     **{f"kernel{layer}": [1, 3, 5, 7] for layer in (1, 2)},
     **{f"pool{layer}": [2, 4] for layer in (1, 2)},
 }
-_PREDICTION_BATCH = {"cpu": 64, "cuda": 512}
+_MOST_PREDICTED = {"cpu": 64, "cuda": 512}  # sentences at once
+_PREDICTED_PER_TRAINED = 16  # so that `batch_size` bounds the memory of both
 
 
 class Side(NamedTuple):
@@ -106,12 +107,16 @@ class Composed:
         sides = self.sides(train)
         parts = {name: side.part for name, side in sides.items()}
         self._feeds = [side.feed for side in sides.values()]
+        self._predicted_at_once = min(
+            _MOST_PREDICTED[self.placement.device],
+            _PREDICTED_PER_TRAINED * self.training_recipe(len(train)).batch_size,
+        )
         self.engine = Engine(Classifier(parts, self._head(parts)), self.placement)
         return Sentences([side.train_feed or side.feed(train) for side in sides.values()])
 
     def questions(self, inputs: Inputs) -> Questions:
         sentences = Sentences([feed(inputs) for feed in self._feeds])
-        return sentences.questions(_PREDICTION_BATCH[self.placement.device])
+        return sentences.questions(self._predicted_at_once)
 
     def training_recipe(self, size: int) -> Recipe:
         chosen = self.chosen

@@ -1,8 +1,8 @@
 """The one training loop of every neural model."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ import torch
 
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.protocol import Labels, Probabilities
-from multimodal_uselecdeb.models.batches import Course, Questions
+from multimodal_uselecdeb.models.batches import Course, Lesson, Questions
 from multimodal_uselecdeb.models.decision import Decision, LogOdds, choose_decision, plain_decision
 from multimodal_uselecdeb.models.device import Placement
 from multimodal_uselecdeb.models.graphs import GraphedStep
@@ -19,6 +19,8 @@ from multimodal_uselecdeb.models.network import Network
 from multimodal_uselecdeb.models.recipe import Recipe
 from multimodal_uselecdeb.models.update import Update
 from multimodal_uselecdeb.progress import track
+
+Step = Callable[[Lesson], None]
 
 _LEAST_GAIN = 1e-4  # in validation loss, for early stopping
 
@@ -41,8 +43,8 @@ class Engine:
         """Train, and keep the epoch and the threshold that the recipe selects."""
         history: list[Epoch] = []
         best, best_weights = -1, {}
-        with _naming_the_batch_size(), Update(self.network, self.placement, recipe) as update:
-            for index, loss in enumerate(self._epochs(update, course, recipe, seed)):
+        with self._training(recipe) as (update, step):
+            for index, loss in enumerate(self._epochs(update, step, course, recipe, seed)):
                 history.append(self._validated(loss, *validation, recipe))
                 if best < 0 or _is_better(history[index], history[best], recipe):
                     best, best_weights = index, update.snapshot()
@@ -58,8 +60,8 @@ class Engine:
 
     def train(self, course: Course, recipe: Recipe, seed: int) -> list[float]:
         """Train with no validation. Gives each epoch's mean loss."""
-        with _naming_the_batch_size(), Update(self.network, self.placement, recipe) as update:
-            return list(self._epochs(update, course, recipe, seed))
+        with self._training(recipe) as (update, step):
+            return list(self._epochs(update, step, course, recipe, seed))
 
     def predict_in(self, precision: str) -> None:
         """Once training is over. In bf16 the halved weights stay so for good."""
@@ -85,10 +87,20 @@ class Engine:
         totals = np.bincount(sentences, logits[:, 1] - logits[:, 0], size)
         return totals / np.bincount(sentences, minlength=size)
 
-    def _epochs(self, update: Update, course: Course, recipe: Recipe, seed: int) -> Iterator[float]:
+    @contextmanager
+    def _training(self, recipe: Recipe) -> Iterator[tuple[Update, Step]]:
+        placement = self.placement
+        with _naming_the_batch_size(), Update(self.network, placement, recipe) as update:
+            if placement.is_cuda and self.network.capturable:
+                with closing(GraphedStep(update, placement)) as graphed:
+                    yield update, graphed
+            else:
+                yield update, lambda lesson: update(placement.moved(lesson))
+
+    def _epochs(
+        self, update: Update, step: Step, course: Course, recipe: Recipe, seed: int
+    ) -> Iterator[float]:
         """Within an epoch, the host never waits for the device."""
-        use_graphs = self.placement.is_cuda and self.network.capturable
-        graphed = GraphedStep(update, self.placement) if use_graphs else None
         generator = np.random.default_rng(seed)
         for epoch in range(recipe.epochs):
             lessons = course(recipe.batch_size, generator)
@@ -98,10 +110,7 @@ class Engine:
                 update.set_rate_share(
                     recipe.rate_share(epoch * len(lessons) + index, recipe.epochs * len(lessons))
                 )
-                if graphed:
-                    graphed(make())
-                else:
-                    update(self.placement.moved(make()))
+                step(make())
             loss = update.loss_sum.item() / len(lessons)
             if not math.isfinite(loss):
                 raise UselecdebError(f"Training diverged in epoch {epoch + 1}. Lower `learning_rate`.")

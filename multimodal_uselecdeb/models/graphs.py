@@ -44,11 +44,18 @@ class GraphedStep:
                 buffer.copy_(self._placement.staged(leaf), non_blocking=True)
         graph.replay()
 
+    def close(self) -> None:
+        """Not whenever a traceback lets go of them: freeing a graph would spoil another's capture."""
+        for graph, _ in self._graphs.values():
+            graph.reset()
+        self._graphs.clear()
+
     def _warm_up(self, batch: Any) -> None:
         """A real step, with nothing to undo. It makes the optimiser's state, which a capture must not."""
         self._stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self._stream), warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*capturable=True")  # it is about to be captured
+            warnings.filterwarnings("ignore", ".*AccumulateGrad node's stream")  # as `side_by_side` intends
             self._step(batch)
         torch.cuda.current_stream().wait_stream(self._stream)
 

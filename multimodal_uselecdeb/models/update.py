@@ -65,8 +65,11 @@ class Update:
             with self._placement.autocast(), self._dropout:
                 loss = self._network.loss(*lesson)
             loss.backward()
-        if self._recipe.max_grad_norm:
-            nn.utils.clip_grad_norm_(self._trained, self._recipe.max_grad_norm, foreach=True)
+        if limit := self._recipe.max_grad_norm:
+            gradients = [weight.grad for weight in self._trained if weight.grad is not None]
+            norm = nn.utils.get_total_norm(gradients, foreach=True).float()
+            # Fused Adam divides the gradients by this as it reads them, so clipping needs no pass of its own.
+            self._optimizer.grad_scale = (norm / limit).clamp(min=1)  # type: ignore[attr-defined]
         self._step()
         self._network.zero_grad()
         self.loss_sum += loss.detach()

@@ -15,8 +15,8 @@ _CONTESTS = (
     ("acc", "full"),
 )
 _NOTES = (
-    "context and light read the sentences around each one, never a validation or test label. The published systems and "
-    "bert read one sentence.",
+    "context and light read the sentences around each one, never a validation or test label. The published "
+    "systems and bert read one sentence.",
     "Settings were chosen on the validation debates of the full config, whose sentences also occur in the "
     "test sets of the paper configs.",
 )
