@@ -156,6 +156,7 @@ def test_a_long_clip_is_cut_at_its_pauses_and_all_of_it_is_heard(whisper):
 def test_the_word_error_rate():
     said = ["We’ve cut, uh, taxes (APPLAUSE).", "It is true"]
     assert word_error_rate(said, ["we've cut taxes", "it was true too"]) == 2 / 6
+    assert word_error_rate(["20000 nurses"], ["20,000 nurses."]) == 0
 
 
 def test_a_model_of_the_wrong_kind_is_named(wav2vec2, whisper, tmp_path):

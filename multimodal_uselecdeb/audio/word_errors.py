@@ -15,4 +15,5 @@ def word_error_rate(transcripts: Sequence[str], recognised: Sequence[str]) -> fl
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(r"\w+(?:'\w+)*", spoken_text(text).lower().replace("’", "'"))
+    text = re.sub(r"(?<=\d),(?=\d{3})", "", spoken_text(text).lower().replace("’", "'"))
+    return re.findall(r"\w+(?:'\w+)*", text)
