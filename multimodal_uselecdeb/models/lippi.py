@@ -28,12 +28,12 @@ class Svm:
         seed: int = 0,
     ) -> None:
         self.modalities: tuple[str, ...] = ("text",)
-        self.resolved: dict[str, Any] = {}
+        self.resolved: dict[str, Any] = {"notice": "trained on the validation split too"}
         self._column = "text"
         if text == "recognised":
             maker = get_maker("recognised", recogniser)
             self.modalities, self._column = (f"recognised:{maker.spelling}",), "recognised_text"
-            self.resolved = {"revision": maker.commit, "recognition": maker.key}
+            self.resolved |= {"revision": maker.commit, "recognition": maker.key}
         elif recogniser != DEFAULT_RECOGNISER:
             raise UselecdebError("The setting `recogniser` goes with text=recognised.")
         if self._hears_voice:
