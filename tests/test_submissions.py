@@ -249,3 +249,11 @@ def test_the_commands_from_submitting_to_comparing(cli, folder):
 
     next(folder.glob("runs/submissions/good/*/*/seed-1.parquet")).unlink()
     assert "seed-1.parquet is missing" in cli("verify", fails=True).stderr
+
+
+def test_half_of_a_speakers_folds_earn_no_rank(real_sources, tmp_path):
+    ranks = [
+        enter(tmp_path / str(seeds), mistakes=1, seeds=seeds, task="claim", config="uk2015_clegg").rank
+        for seeds in (5, 30)
+    ]
+    assert ranks == [None, 1]

@@ -75,7 +75,7 @@ def cache_features(
 
 
 def _extraction_jobs(store: FeatureStore, originals: Originals, device: str) -> tuple[list[Job], Problems]:
-    from multimodal_uselecdeb.audio.extractor import resolve_device
+    from multimodal_uselecdeb.audio.devices import resolve_device
 
     device = str(resolve_device(device))
     if store.source.kind in VOICES:

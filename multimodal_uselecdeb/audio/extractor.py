@@ -8,7 +8,7 @@ import soxr
 import torch
 from numpy.typing import ArrayLike
 
-from multimodal_uselecdeb.audio.devices import resolve_device as resolve_device
+from multimodal_uselecdeb.audio.devices import resolve_device
 from multimodal_uselecdeb.audio.layout import FFT_SIZE, SAMPLE_RATE, ClipFeatures, Samples, Status
 from multimodal_uselecdeb.audio.spectra import spectra_on
 from multimodal_uselecdeb.errors import UselecdebError

@@ -10,7 +10,7 @@ import soxr
 import torch
 import transformers
 
-from multimodal_uselecdeb.audio.extractor import resolve_device
+from multimodal_uselecdeb.audio.devices import resolve_device
 from multimodal_uselecdeb.audio.hub import loading
 from multimodal_uselecdeb.audio.layout import Samples
 from multimodal_uselecdeb.errors import UselecdebError

@@ -12,6 +12,7 @@ from typing import Annotated, Literal
 from filelock import FileLock
 from pydantic import BaseModel, Field, ValidationError
 
+from multimodal_uselecdeb.corpus.configs import CONFIGS
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.answers import Grader
 from multimodal_uselecdeb.harness.published import PublishedRow, published_rows
@@ -79,8 +80,9 @@ class Entry(BaseModel):
     def unranked_because(self) -> str | None:
         if self.partial:
             return "partial"
-        # These very seeds, which on a `paper_` config are its five replicates.
-        has_enough = self.macro_f1_by_seed.keys() >= set(range(SEEDS_TO_RANK))
+        # These very seeds, which cover all the replicates or folds that a config has.
+        replicates = CONFIGS[self.config].replicates if self.config in CONFIGS else 1
+        has_enough = self.macro_f1_by_seed.keys() >= set(range(max(SEEDS_TO_RANK, replicates)))
         return None if has_enough else "too few seeds"
 
 

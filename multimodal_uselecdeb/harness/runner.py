@@ -53,7 +53,7 @@ def run(
 ) -> list[Entry]:
     """Train and score each model on each task and config, and update `out/leaderboard.json`.
 
-    Seeds count from 0, and seed N uses replicate N mod 5 of a config that has replicates. The task is
+    Seeds count from 0, and they take the replicates or folds of a config in turn. The task is
     `asd` by default, or `claim` on `uk2015`. `audio` names the source for the models that read audio.
     `jobs` runs are made at once, on this machine or on the Ray cluster at the address `ray`.
     Returns the leaderboard entries of these runs.

@@ -9,6 +9,7 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import nn
 
 from multimodal_uselecdeb.audio.layout import FEATURE_GROUPS, FEATURES
+from multimodal_uselecdeb.audio.makers import get_maker
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.protocol import Examples, Inputs
 from multimodal_uselecdeb.models.composed import Composed, Share, Side
@@ -88,10 +89,9 @@ class Listening(Composed):
             return
         if self.without:
             raise UselecdebError("`without` drops a group of the 45 features, which a speech encoder lacks.")
-        from multimodal_uselecdeb.audio.hub import resolve_revision
-
-        self.modalities += (f"speech:{self._speech_encoder}",)
-        self.resolved["speech_revision"] = resolve_revision(self._speech_encoder, "main")
+        maker = get_maker("speech", self._speech_encoder)
+        self.modalities += (f"speech:{maker.spelling}",)
+        self.resolved |= {"speech_revision": maker.commit, "speech": maker.key}
 
     def sides(self, train: Examples) -> dict[str, Side]:
         clips = _Clips(
