@@ -202,7 +202,7 @@ def test_any_name_stays_inside_the_submissions(out, name):
         ({"name": "x" * 81}, "A name is"),
         ({"url": "javascript:alert(1)"}, "--url takes an http"),
         ({"audio": "tts_mail"}, "Did you mean 'tts_male'"),
-        ({"seeds": 0}, "Give 1 to 25 files"),
+        ({"seeds": 0}, "Give 1 to 30 files"),
     ],
 )
 def test_bad_declarations_are_refused(out, options, message):

@@ -36,7 +36,7 @@ from multimodal_uselecdeb.publishing.prediction_files import read_predictions
 from multimodal_uselecdeb.storage import digest, sha256
 
 MAX_NAME_LENGTH = 80
-MAX_SEEDS = 25
+MAX_SEEDS = 30  # the folds of one UK speaker
 
 Runs = list[tuple[Result, bytes]]
 
