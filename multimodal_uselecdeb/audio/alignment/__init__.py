@@ -1,0 +1,1 @@
+"""When each sentence of a transcript is said in a recording."""

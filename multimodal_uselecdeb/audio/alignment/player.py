@@ -1,0 +1,94 @@
+"""A page that plays a recording sentence by sentence. It is one file, sound included, and loads nothing."""
+
+import base64
+import hashlib
+import io
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+import jinja2
+
+from multimodal_uselecdeb.audio.decoding import decode
+from multimodal_uselecdeb.audio.layout import SAMPLE_RATE, Samples
+from multimodal_uselecdeb.errors import UselecdebError
+from multimodal_uselecdeb.storage import write_atomically
+
+_ASSETS = Path(__file__).with_name("player_assets")
+_MARK = b'name="generator" content="uselecdeb player"'
+# 14 MB of page an hour. The lowest effort encodes several times faster, and speech stays clear.
+_OPUS_RATE, _OPUS_OPTIONS = 16000, {"b": "24000", "compression_level": "0"}
+
+
+class Kind(NamedTuple):
+    name: str
+    colour: str  # blue, green, amber, red or grey
+
+
+class Passage(NamedTuple):
+    text: str
+    speaker: str | None
+    bounds: tuple[float, float] | None
+    kind: Kind
+    note: str = ""
+
+
+def check_replaceable(page: Path) -> None:
+    if page.exists():
+        with page.open("rb") as file:
+            if _MARK not in file.read(1000):
+                raise UselecdebError(f"{page} is another page, and would be lost. Choose another name.")
+
+
+def write_player(
+    page: Path, title: str, about: str, passages: Sequence[Passage], recording: Path | None, seconds: float
+) -> None:
+    """The sound is encoded anew: browsers seek inexactly in many kinds of file, or cannot play them."""
+    check_replaceable(page)
+    sound = ""
+    if recording:
+        with recording.open("rb") as file:
+            sound = base64.b64encode(_as_opus(decode(file, str(recording)))).decode()
+    template, style, script = (
+        (_ASSETS / name).read_text("utf-8") for name in ("player.html.jinja", "player.css", "player.js")
+    )
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.filters |= {"fingerprint": _fingerprint, "clock": clock}
+    kinds = [passage.kind for passage in passages]
+    html = environment.from_string(template).render(
+        title=title,
+        about=about,
+        passages=passages,
+        counts={kind: kinds.count(kind) for kind in sorted(set(kinds), key=kinds.count, reverse=True)},
+        seconds=seconds,
+        sound=sound,
+        style=style,
+        script=script,
+    )
+    write_atomically(page, html.encode(errors="replace"))
+
+
+def clock(seconds: float) -> str:
+    minutes, tenths = divmod(round(seconds * 10), 600)
+    hours = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
+    return f"{hours}:{tenths / 10:04.1f}"
+
+
+def _as_opus(blocks: Iterable[Samples]) -> bytes:
+    content = io.BytesIO()
+    with av.open(content, "w", format="webm") as container:
+        stream = container.add_stream("libopus", _OPUS_RATE, dict(_OPUS_OPTIONS), layout="mono")
+        position = 0
+        for block in filter(len, blocks):
+            frame = av.AudioFrame.from_ndarray(block[None], "flt", "mono")
+            frame.sample_rate, frame.pts = SAMPLE_RATE, position
+            position += len(block)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return content.getvalue()
+
+
+def _fingerprint(text: str) -> str:
+    """For the page's security policy, which lets only its own script and style run."""
+    return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()

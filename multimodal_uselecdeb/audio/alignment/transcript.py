@@ -1,0 +1,116 @@
+"""A user's transcript as sentences, each with its speaker."""
+
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import ftfy
+import sentencex
+
+from multimodal_uselecdeb.corpus.text import count_words, spoken_text
+from multimodal_uselecdeb.errors import UselecdebError
+
+Split = Literal["auto", "lines", "sentences"]
+
+MOST_BYTES = 4_000_000  # about 70 hours of speech
+
+_NAME = r"[^\W\d_][\w.'’-]{0,30}(?:,? [\w.'’-]{1,30}){0,4}"
+# At the start of a line or, where a line break was lost, after a sentence. "10:30" opens no turn.
+_OPENING = re.compile(rf"(?:^|(?<=[.?!] ))({_NAME}) ?(?:\([^()\n]{{1,40}}\) ?)?:(?!\d|//)", re.MULTILINE)
+_NO_NAMES = {
+    "First",
+    "Second",
+    "Third",
+    "Fourth",
+    "One",
+    "Two",
+    "Three",
+    "Finally",
+    "Look",
+    "Now",
+    "Remember",
+}
+_TIME_STAMP = re.compile(r"^\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d+)? *--> *\d", re.MULTILINE)
+_SYNC_MAP_ROW = re.compile(r"^f\d{6},\d", re.MULTILINE)
+_OTHER_FORMATS = (b"PK\x03\x04", b"%PDF", b"{\\rtf", b"\xd0\xcf\x11\xe0")
+
+
+class Sentence(NamedTuple):
+    text: str
+    speaker: str | None = None
+
+
+def read_transcript(path: Path, split: Split = "auto") -> list[Sentence]:
+    with path.open("rb") as file:
+        content = file.read(MOST_BYTES + 1)
+    if len(content) > MOST_BYTES:
+        raise UselecdebError(
+            f"{path} is over {MOST_BYTES // 10**6} MB, too long for a transcript. Is it the recording?"
+        )
+    try:
+        text = ftfy.guess_bytes(content)[0]
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text or content.startswith(_OTHER_FORMATS):
+        raise UselecdebError(f"{path} is not plain text. Save the transcript as UTF-8 text.")
+    if _TIME_STAMP.search(text) or _SYNC_MAP_ROW.search(text):
+        raise UselecdebError(f"{path} has times in it, which would be read as speech. Give its text alone.")
+    sentences = parse_transcript(text, split)
+    if not any(is_spoken(sentence.text) for sentence in sentences):
+        raise UselecdebError(f"{path} has no words to align, outside of brackets.")
+    return sentences
+
+
+def parse_transcript(text: str, split: Split = "auto") -> list[Sentence]:
+    """With "auto", lines stay as they are unless there are turns, or two sentences to a line on average."""
+    lines = [" ".join(line.split()) for line in ftfy.fix_text(text, uncurl_quotes=False).splitlines()]
+    turns = _turns("\n".join(lines))
+    by_line = [Sentence(line, who) for who, said in turns for line in said.split("\n") if line]
+    if split == "lines":
+        return by_line
+    by_sentence = [Sentence(each, who) for who, said in turns for each in split_sentences(said)]
+    is_running = len(turns) > 1 or len(by_sentence) >= 2 * len(by_line)
+    return by_sentence if split == "sentences" or is_running else by_line
+
+
+def split_sentences(text: str) -> list[str]:
+    """An empty line ends a sentence. One line break does not, since text may be wrapped."""
+    paragraphs = (" ".join(paragraph.split()) for paragraph in re.split(r"\n\s*\n", text))
+    sentences = (each.strip() for paragraph in paragraphs for each in sentencex.segment("en", paragraph))
+    return list(filter(None, sentences))
+
+
+def is_spoken(text: str) -> bool:
+    return count_words(spoken_text(text)) > 0
+
+
+def _turns(text: str) -> list[tuple[str | None, str]]:
+    """What comes before the first speaker's name, then each turn."""
+    candidates = []
+    position = 0
+    while found := _OPENING.search(text, position):
+        if is_candidate := _is_capitals(found[1]) or (_starts_line(found) and _is_title(found[1])):
+            candidates.append(found)
+        position = found.end() if is_candidate else found.start() + 1
+    # A line of speech can start like a name in small letters, so those count only where one recurs,
+    # or where the text opens with one that a second name or a second word bears out.
+    titles = Counter(found[1] for found in candidates if not _is_capitals(found[1]))
+    opens = bool(titles) and candidates[0][1] in titles and not text[: candidates[0].start()].strip()
+    takes_titles = max(titles.values(), default=0) > 1 or (opens and len(" ".join(titles).split()) > 1)
+    openings = [found for found in candidates if takes_titles or found[1] not in titles]
+    starts, ends = [0, *(found.end() for found in openings)], [*(found.start() for found in openings), None]
+    speakers = [None, *(found[1] for found in openings)]
+    return [(who, text[start:end].strip()) for who, start, end in zip(speakers, starts, ends, strict=True)]
+
+
+def _starts_line(found: re.Match[str]) -> bool:
+    return found.start() == 0 or found.string[found.start() - 1] == "\n"
+
+
+def _is_capitals(name: str) -> bool:
+    return re.sub(r"\b(?:Mc|Mac|Mrs?\.?|Ms\.?|Dr\.?) ?(?=[A-Z])", "", name).isupper()
+
+
+def _is_title(name: str) -> bool:
+    return name not in _NO_NAMES and all(word[0].isupper() or word.isdigit() for word in name.split())

@@ -1,0 +1,109 @@
+"""Reading a user's transcript, and spelling it as it is said."""
+
+import pytest
+
+from multimodal_uselecdeb.audio.alignment.spelling import spoken_words
+from multimodal_uselecdeb.audio.alignment.transcript import MOST_BYTES, parse_transcript, read_transcript
+from multimodal_uselecdeb.errors import UselecdebError
+
+DEBATE = """The First Debate
+
+MR. SMITH: Good evening, Sen. Dole. It’s 9:30 in the U.S. capital,
+and the café is shut.
+
+McCAIN (R): Thank you. (APPLAUSE)
+Second: we spent $3.5 million. O'NEILL: Why?
+"""
+SENTENCES = [
+    ("The First Debate", None),
+    ("Good evening, Sen. Dole.", "MR. SMITH"),
+    ("It’s 9:30 in the U.S. capital, and the café is shut.", "MR. SMITH"),
+    ("Thank you.", "McCAIN"),
+    ("(APPLAUSE) Second: we spent $3.5 million.", "McCAIN"),
+    ("Why?", "O'NEILL"),
+]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", " \t\n"])
+def test_turns_however_the_file_is_saved(tmp_path, encoding, line_end):
+    (tmp_path / "t.txt").write_bytes(DEBATE.replace("\n", line_end).encode(encoding))
+    assert read_transcript(tmp_path / "t.txt") == SENTENCES
+
+
+@pytest.mark.parametrize(
+    ("text", "split", "expected"),
+    [
+        (
+            "First: jobs. Then tax.\n\nSecond: peace\nno stop",
+            "auto",
+            ["First: jobs. Then tax.", "Second: peace", "no stop"],
+        ),
+        ("First: jobs.\nSecond: peace.", "auto", ["First: jobs.", "Second: peace."]),
+        ("We will. We can. We must.\nGo on.", "auto", ["We will.", "We can.", "We must.", "Go on."]),
+        ("We will. We can. We must.\nGo on.", "lines", ["We will. We can. We must.", "Go on."]),
+        ("We will\ngo on. Yes.", "sentences", ["We will go on.", "Yes."]),
+        ("BUSH: We will. We can.\nGo on.", "lines", ["We will. We can.", "Go on."]),
+        (
+            "We told NATO: no more.\nSee http://example.org now.",
+            "auto",
+            ["We told NATO: no more.", "See http://example.org now."],
+        ),
+        ("BUSH: I live in the U.S. NATO is far.", "auto", ["I live in the U.S. NATO is far."]),
+    ],
+)
+def test_lines_or_sentences(text, split, expected):
+    assert [sentence.text for sentence in parse_transcript(text, split)] == expected
+
+
+def test_names_in_small_letters():
+    text = "Joe Biden: Hello. Well.\nSpeaker 2:\nHi.\nJoe Biden: Remember this: vote.\nAnn: No."
+    assert parse_transcript(text) == [
+        ("Hello.", "Joe Biden"),
+        ("Well.", "Joe Biden"),
+        ("Hi.", "Speaker 2"),
+        ("Remember this: vote.", "Joe Biden"),
+        ("No.", "Ann"),
+    ]
+    assert parse_transcript("Joe Biden: Hello.\nAnn Lee: Hi.") == [
+        ("Hello.", "Joe Biden"),
+        ("Hi.", "Ann Lee"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "no words"),
+        (b"(APPLAUSE)\nuh\n", "no words"),
+        (b"ID3\x04\x00\x00\xff\xfb", "not plain text"),
+        (b"{\\rtf1 Hello}", "not plain text"),
+        (b"1\n00:00:01,000 --> 00:00:02,000\nHello.\n", "has times"),
+        (b'f000001,0.000,2.880,"Hello."', "has times"),
+        pytest.param(b"a " * (MOST_BYTES // 2 + 1), "too long", id="long"),
+    ],
+)
+def test_what_is_no_transcript(tmp_path, content, cause):
+    (tmp_path / "t.txt").write_bytes(content)
+    with pytest.raises(UselecdebError, match=cause):
+        read_transcript(tmp_path / "t.txt")
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("Uh, Mr. Pérez [laughter] isn’t (CROSSTALK) OK", "mister perez isnt okay"),
+        ("$3.5 billion, or 40%", "three point five billion dollars or forty percent"),
+        (
+            "in 1984, 2008 and the 1990s",
+            "in nineteen eighty four two thousand eight and the nineteen nineties",
+        ),
+        ("the 21st at 9:05 or 10:00", "the twenty first at nine oh five or ten"),
+        ("1,250 jobs at $4.25", "one thousand two hundred fifty jobs at four dollars twenty five"),
+        ("a 401(k) & B-52s", "a four hundred one k and b fifty twos"),
+        pytest.param("7" * 5000, " ".join(["seven"] * 5000), id="long"),
+        ("你好", ""),
+    ],
+)
+def test_spelling(text, said):
+    assert " ".join(spoken_words(text)) == said
