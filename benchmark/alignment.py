@@ -17,16 +17,19 @@ import typer
 from alignment_speech import Take, lasting, read_aloud, record
 
 from multimodal_uselecdeb.audio.alignment.aeneas import PAPER_TASK, AeneasAligner
+from multimodal_uselecdeb.audio.alignment.checking import check_recording
 from multimodal_uselecdeb.audio.alignment.ctc import CtcAligner
 from multimodal_uselecdeb.audio.alignment.listener import STEP_SECONDS
 from multimodal_uselecdeb.audio.alignment.player import Kind, Passage, write_player
+from multimodal_uselecdeb.audio.alignment.probes import Mapped
 from multimodal_uselecdeb.audio.alignment.timing import Aligner, Timing, align
 from multimodal_uselecdeb.audio.alignment.transcript import Sentence
 from multimodal_uselecdeb.audio.decoding import decode, joined
-from multimodal_uselecdeb.audio.layout import SAMPLE_RATE, to_samples
+from multimodal_uselecdeb.audio.layout import SAMPLE_RATE, Samples, to_samples
 from multimodal_uselecdeb.audio.recognition import Recogniser
 from multimodal_uselecdeb.audio.word_errors import word_error_rate
 from multimodal_uselecdeb.corpus.syncmap import read_sentences
+from multimodal_uselecdeb.errors import UselecdebError
 
 app = typer.Typer(add_completion=False)
 
@@ -130,6 +133,36 @@ def real(folder: Path, judge: str = "openai/whisper-tiny", device: str = "auto")
 
 
 @app.command()
+def check(folder: Path, device: str = "auto") -> None:
+    """The check of `features`, on the mp3 files joined into one debate and then altered."""
+    sounds, sentences = list[Samples](), list[Mapped]()
+    for path in sorted(folder.glob("*.mp3")):
+        at = sum(map(len, sounds)) / SAMPLE_RATE
+        for row in read_sentences(path.with_suffix(".csv").read_text("utf-8")):
+            sentences.append(Mapped(str(len(sentences) + 1), row.text, at + row.start, at + row.end))
+        with path.open("rb") as file:
+            sounds.append(joined(decode(file, str(path))))
+    sound, other = joined(sounds), record(lasting(read_aloud(DEBATE, 30), 600), 25, seed=10).sound
+    middle, listen = len(sound) // 3, CtcAligner(device=device).listen
+    cases = {
+        "as it is": [sound],
+        "10 s lead-in": [other[: to_samples(10)], sound],
+        f"30 s cut at {middle / SAMPLE_RATE:.0f} s": [sound[:middle], sound[middle + to_samples(30) :]],
+        "another debate": [other],
+    }
+    for case, parts in cases.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            soundfile.write(path := Path(scratch, "debate.wav"), joined(parts), SAMPLE_RATE)
+            try:
+                verdict, taken = _timed(partial(check_recording, path, sentences, listen))
+            except UselecdebError as error:
+                _show(case=case, refused=str(error))
+                continue
+        lost = [each.start for each in sentences if verdict.realigned and each.id not in verdict.realigned]
+        _show(case=case, **taken, finding=verdict.finding, lost_at_s=[round(start) for start in lost])
+
+
+@app.command()
 def speed(
     hours: str = "0.2,1,3", aeneas_hours: float = 1, replay: bool = False, device: str = "auto"
 ) -> None:
@@ -147,7 +180,8 @@ def speed(
         windows = count()
 
         def replayed(window: torch.Tensor, windows: Any = windows) -> torch.Tensor:
-            if (index := next(windows) % round(period / STEP_SECONDS)) == len(heard):
+            index: int = next(windows) % round(period / STEP_SECONDS)
+            if index == len(heard):
                 heard.append(network(window))
             return heard[index].clone()
 

@@ -7,8 +7,9 @@ import pytest
 
 import multimodal_uselecdeb as mu
 from multimodal_uselecdeb.audio import authors
-from multimodal_uselecdeb.audio.caching import Originals, cache_features
+from multimodal_uselecdeb.audio.caching import cache_features
 from multimodal_uselecdeb.audio.layout import frame_count, to_samples
+from multimodal_uselecdeb.audio.originals import Originals
 from multimodal_uselecdeb.audio.sources import get_source
 from multimodal_uselecdeb.audio.store import FeatureStore
 

@@ -10,8 +10,9 @@ from sounds import glide, write_sound
 import multimodal_uselecdeb as mu
 from multimodal_uselecdeb.audio import extract_features
 from multimodal_uselecdeb.audio import store as store_module
-from multimodal_uselecdeb.audio.caching import Originals, cache_features
+from multimodal_uselecdeb.audio.caching import cache_features
 from multimodal_uselecdeb.audio.espeak import speak
+from multimodal_uselecdeb.audio.originals import Originals
 from multimodal_uselecdeb.audio.sources import get_source
 from multimodal_uselecdeb.audio.store import FeatureStore
 from multimodal_uselecdeb.corpus.text import count_words, spoken_text
@@ -157,9 +158,8 @@ def test_a_run_on_part_of_the_audio_is_partial_and_not_ranked(cli, folder, empty
     def add(*debates):
         for debate in debates:
             write_sound(folder / "in" / f"{debate}.wav", glide(420, 2000), 2000)
-        return cli(
-            "features", "--audio", "original", "--config", "sample", "--recordings", "in", "--jobs", "1"
-        )
+        options = ("--config", "sample", "--recordings", "in", "--jobs", "1", "--no-check")
+        return cli("features", "--audio", "original", *options)
 
     assert "No audio was found for 2_2031, 4_2035, 5_2039, 6_2039." in add("1_2031", "3_2035").stdout
     with pytest.raises(mu.UselecdebError, match="no sentence of its test split has audio"):

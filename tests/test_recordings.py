@@ -10,9 +10,10 @@ from sounds import assert_librosas_values, glide, write_sound
 
 import multimodal_uselecdeb as mu
 from multimodal_uselecdeb.audio import extract_features, recordings, videos
-from multimodal_uselecdeb.audio.caching import Originals, cache_features
+from multimodal_uselecdeb.audio.caching import cache_features
 from multimodal_uselecdeb.audio.columns import frames_of
 from multimodal_uselecdeb.audio.layout import to_samples
+from multimodal_uselecdeb.audio.originals import Originals
 from multimodal_uselecdeb.audio.sources import get_source
 from multimodal_uselecdeb.audio.store import FeatureStore, Slot
 from multimodal_uselecdeb.corpus import sources
@@ -48,7 +49,7 @@ def store_for(empty_home, monkeypatch):
 
 
 def cache(store, *arguments, **options):
-    return cache_features(store, Originals(*arguments, **options), "cpu", workers=1)
+    return cache_features(store, Originals(*arguments, check=False, **options), "cpu", workers=1)
 
 
 def stored(store, debate):

@@ -12,11 +12,12 @@ from sounds import glide, write_sound
 
 import multimodal_uselecdeb as mu
 from multimodal_uselecdeb.audio import makers, recognition, voices
-from multimodal_uselecdeb.audio.caching import Originals, cache_features
+from multimodal_uselecdeb.audio.caching import cache_features
 from multimodal_uselecdeb.audio.embeddings import SpeechEncoder
 from multimodal_uselecdeb.audio.espeak import speak
 from multimodal_uselecdeb.audio.layout import to_samples
 from multimodal_uselecdeb.audio.makers import get_maker
+from multimodal_uselecdeb.audio.originals import Originals
 from multimodal_uselecdeb.audio.recognition import Recogniser, cut_at_pauses
 from multimodal_uselecdeb.audio.sources import get_source
 from multimodal_uselecdeb.audio.store import FeatureStore
@@ -249,16 +250,16 @@ def test_another_release_of_the_voice_is_not_mixed_with_its_stored_features(stor
 def test_original_audio_is_passed_again_and_a_new_recording_outdates_it(cli, folder, empty_home, wav2vec2):
     store, sound = FeatureStore("sample", get_source("original")), noise(to_samples(420))
     write_sound(folder / "in/1_2031.wav", sound, 22050)
-    assert cache_features(store, Originals(folder / "in"), workers=1) == {}
+    assert cache_features(store, Originals(folder / "in", check=False), workers=1) == {}
     with pytest.raises(mu.UselecdebError, match="keeps no sound") as refusal:
         column(store, wav2vec2, [3])
-    command = str(refusal.value).split("`")[1].replace("PATH", "in").split()[1:]
+    command = str(refusal.value).split("`")[1].replace("PATH", "in --no-check").split()[1:]
     assert f"{len(store.slots['1_2031'].sentences)} of 398 sentences\n" in cli(*command).stdout
     row = store.slots["1_2031"].sentences[3]
     (expected,) = SpeechEncoder(wav2vec2)([sound[to_samples(row["start"]) : to_samples(row["end"])]])
     np.testing.assert_allclose(column(store, wav2vec2, [3])[0], expected, atol=0.02)
 
-    moved = Originals(folder / "in", offsets={"1_2031": 1.0})
+    moved = Originals(folder / "in", offsets={"1_2031": 1.0}, check=False)
     cache_features(store, moved, workers=1)
     with pytest.raises(mu.UselecdebError, match="keeps no sound"):
         column(store, wav2vec2, [3])

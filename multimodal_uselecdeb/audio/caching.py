@@ -1,27 +1,16 @@
 """Get a source's features into the store, from whatever the user has."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Sequence
 
 from multimodal_uselecdeb.audio.jobs import Job, Problems, run_jobs
 from multimodal_uselecdeb.audio.made_store import MadeStore
 from multimodal_uselecdeb.audio.makers import Maker
 from multimodal_uselecdeb.audio.making import make
+from multimodal_uselecdeb.audio.originals import Originals
 from multimodal_uselecdeb.audio.sources import VOICES, AudioSource
 from multimodal_uselecdeb.audio.store import FeatureStore, Part
 from multimodal_uselecdeb.corpus.configs import Config
 from multimodal_uselecdeb.errors import UselecdebError, needing_extra
-
-
-@dataclass(frozen=True)
-class Originals:
-    """Where the original audio is to come from."""
-
-    recordings: Path | None = None
-    download: bool = False
-    offsets: Mapping[str, float] = field(default_factory=dict)
-    pickle: Path | None = None
 
 
 def open_store(config: Config, source: AudioSource) -> FeatureStore:
@@ -88,14 +77,16 @@ def _extraction_jobs(store: FeatureStore, originals: Originals, device: str) -> 
         return clip_jobs(store, originals.recordings, device), {}
     from multimodal_uselecdeb.audio.recordings import recording_jobs
 
-    return recording_jobs(store, originals.recordings, originals.download, originals.offsets, device)
+    return recording_jobs(store, originals, device)
 
 
 def _check(store: FeatureStore, originals: Originals) -> None:
     has_recordings = bool(originals.recordings or originals.download)
     if store.source.kind in VOICES:
         if originals != Originals():
-            raise UselecdebError("--recordings, --download, --offset and --pickle go with --audio original.")
+            raise UselecdebError(
+                "--recordings, --download, --offset, --pickle and the check go with --audio original."
+            )
     elif has_recordings == bool(originals.pickle):
         raise UselecdebError(
             "Original audio comes either from --recordings and --download, or from --pickle."

@@ -1,50 +1,55 @@
 """Original audio from the user's recordings of whole debates. The files are only ever read."""
 
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container
 from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
 
 from multimodal_uselecdeb.audio import videos
+from multimodal_uselecdeb.audio.alignment.checking import Verdict
+from multimodal_uselecdeb.audio.alignment.verdicts import Bounds, Checker, NoModelError
 from multimodal_uselecdeb.audio.decoding import SUFFIXES, TooShortError, cut, decode
 from multimodal_uselecdeb.audio.jobs import Clips, Job, Problems
 from multimodal_uselecdeb.audio.layout import SAMPLE_RATE, to_samples
+from multimodal_uselecdeb.audio.originals import Originals
 from multimodal_uselecdeb.audio.sound_jobs import sound_job
 from multimodal_uselecdeb.audio.store import FeatureStore, Slot
+from multimodal_uselecdeb.corpus.schema import Row
 from multimodal_uselecdeb.corpus.store import open_corpus
 from multimodal_uselecdeb.errors import UnknownNameError, UselecdebError
 from multimodal_uselecdeb.progress import note, track
-from multimodal_uselecdeb.storage import file_sha256, home
+from multimodal_uselecdeb.storage import digest, file_sha256, home
 
-# Encoders trim a little from the end.
-_END_TOLERANCE_SECONDS = 0.25
+# Encoders trim a little from either end.
+_TRIMMED_SECONDS = 0.25
 # The edits took out 27 minutes or more, so a recording this much too long has not had them.
 _UNEDITED_SECONDS = 900
 
 
-def recording_jobs(
-    store: FeatureStore, folder: Path | None, download: bool, offsets: Mapping[str, float], device: str
-) -> tuple[list[Job], Problems]:
-    """A job for each debate with a recording in `folder` or, with `download`, at its link."""
+def recording_jobs(store: FeatureStore, originals: Originals, device: str) -> tuple[list[Job], Problems]:
+    """A job for each debate with a recording in the user's folder or, on request, at its link."""
+    folder, offsets = originals.recordings, originals.offsets
     for debate in offsets:
         if debate not in store.slots:
             raise UnknownNameError("debate", debate, store.slots)
     if folder and not folder.is_dir():
         raise UselecdebError(f"{folder} is not a folder.")
-    links = videos.video_links() if download else {}
+    links = videos.video_links() if originals.download else {}
     ends = open_corpus(store.corpus).speech_ends()
-    jobs: dict[str, Job] = {}
+    checker = Checker(store, originals.check_model, originals.realign, device)
+    jobs = []
     files: dict[str, Path] = {}
+    given: dict[str, float] = {}  # the offsets, before any correction
     problems = {}
-    for debate, slot in track(list(store.slots.items()), "finding recordings"):
+    for debate, slot in track(list(store.slots.items()), "finding and checking recordings"):
         half, stored = videos.SECOND_HALVES.get(debate), slot.part()
         earlier = stored.origin if stored and "recording" in stored.origin else None
         try:
             own = folder and _find(folder, debate)
-            first_half = jobs.get(half.first_half) if half and not own else None
-            path = own or (files[first_half.slot.debate] if first_half else None)
+            first_half = half.first_half if half and not own and half.first_half in files else None
+            path = own or (files[first_half] if first_half else None)
             if not path and debate in links:
                 path = _find(_downloads(), debate) if earlier else _downloaded(links[debate], debate)
             checksum = file_sha256(path) if path else None
@@ -59,8 +64,8 @@ def recording_jobs(
             continue
         if debate in offsets:
             offset = offsets[debate]
-        elif first_half and (first_half.slot.debate in offsets or not is_same):
-            offset = first_half.origin["offset"]  # the halves of one file move together
+        elif first_half and (first_half in offsets or not is_same):
+            offset = given[first_half]  # the halves of one file move together
         else:
             offset = earlier["offset"] if earlier and is_same else 0.0  # a recording keeps its offset
         origin = {
@@ -68,9 +73,26 @@ def recording_jobs(
             "offset": offset,
             "edit": [*(half or ()), *videos.CUTS.get(debate, ())],
         }
-        clips = partial(_clips, slot, path, offset, ends[debate], bool(first_half))
-        jobs[debate], files[debate] = sound_job(slot, origin, clips, device), path
-    return list(jobs.values()), problems
+        files[debate], given[debate] = path, offset
+        bounds = partial(_expected_bounds, debate, path, offset, ends[debate], bool(first_half))
+        identity = [origin, bool(first_half)]
+        try:
+            if originals.check:
+                verdict = checker.verdict(slot, identity, path, bounds)
+            else:  # an earlier correction stands, unless the user overrules it
+                verdict = (debate not in offsets and checker.remembered(slot, identity)) or Verdict()
+        except NoModelError:
+            raise
+        except (UselecdebError, OSError) as error:
+            problems[debate] = str(error)
+            continue
+        if verdict.finding:
+            note(f"{debate}: {path.name} {verdict.finding}.")
+        if verdict.offset or verdict.realigned:
+            origin["correction"] = verdict.offset or digest(verdict.realigned)
+        clips = partial(_clips, slot, path, bounds, verdict, ends[debate])
+        jobs.append(sound_job(slot, origin, clips, device))
+    return jobs, problems
 
 
 def _find(folder: Path, debate: str) -> Path | None:
@@ -102,26 +124,43 @@ def _downloaded(url: str, debate: str) -> Path:
     raise UselecdebError(f"{url} gave no file of type {', '.join(SUFFIXES)}.")
 
 
+def _expected_bounds(
+    debate: str, path: Path, offset: float, speech_end: float, is_whole_video: bool
+) -> Bounds:
+    after, shift = _edit_to_undo(debate, path, offset, speech_end, is_whole_video)
+
+    def bounds(row: Row) -> tuple[float, float]:
+        later = offset + (shift if row["start"] >= after else 0)
+        return row["start"] + later, row["end"] + later
+
+    return bounds
+
+
 def _clips(
-    slot: Slot, path: Path, offset: float, speech_end: float, is_whole_video: bool, ids: Container[str]
+    slot: Slot,
+    path: Path,
+    expected: Callable[[], Bounds],
+    verdict: Verdict,
+    speech_end: float,
+    ids: Container[str],
 ) -> Clips:
-    after, shift = _edit_to_undo(slot.debate, path, offset, speech_end, is_whole_video)
-
-    def moved(seconds: float, start: float) -> float:
-        return seconds + offset + (shift if start >= after else 0)
-
-    rows = sorted(slot.sentences, key=lambda row: row["start"])
+    if verdict.realigned:
+        times, needed = verdict.realigned, 0.0
+    else:
+        bounds_of = expected()
+        times = {row["id"]: bounds_of(row) for row in slot.sentences}
+        needed = bounds_of({"start": speech_end, "end": speech_end})[1] + verdict.offset
+    order = sorted(times, key=lambda id_: times[id_][0])
+    if (early := -times[order[0]][0] - verdict.offset) > _TRIMMED_SECONDS:
+        raise UselecdebError(f"With its offset, {order[0]} starts before {path} does, by {early:.1f} s.")
     bounds = [
-        (to_samples(moved(row["start"], row["start"])), to_samples(moved(row["end"], row["start"])))
-        for row in rows
+        (max(to_samples(start + verdict.offset), 0), max(to_samples(end + verdict.offset), 0))
+        for start, end in map(times.__getitem__, order)
     ]
-    if bounds[0][0] < 0:
-        raise UselecdebError(f"With an offset of {offset:g} s, {rows[0]['id']} starts before {path} does.")
-    needed = moved(speech_end, speech_end)
     try:
         with path.open("rb") as file:
-            clips = cut(decode(file, str(path)), bounds, to_samples(needed - _END_TOLERANCE_SECONDS))
-            yield from ((row["id"], clip) for row, clip in zip(rows, clips, strict=True) if row["id"] in ids)
+            clips = cut(decode(file, str(path)), bounds, to_samples(max(needed - _TRIMMED_SECONDS, 0)))
+            yield from ((id_, clip) for id_, clip in zip(order, clips, strict=True) if id_ in ids)
     except TooShortError as error:
         raise UselecdebError(
             f"{path} is too short: it lasts {error.seconds:.1f} s, and the sync map needs {needed:.1f} s."

@@ -40,6 +40,13 @@ def features(
             metavar="DEBATE=SECONDS",
         ),
     ] = None,
+    check: Annotated[bool, typer.Option(help="Listen whether each recording fits its sync map.")] = True,
+    realign: Annotated[
+        bool, typer.Option(help="Align a recording that is cut differently anew, instead of refusing it.")
+    ] = True,
+    check_model: Annotated[
+        str | None, typer.Option(help="Another wav2vec2 CTC model to listen with.", metavar="MODEL")
+    ] = None,
     pickle: Annotated[
         Path | None, typer.Option(help="The authors' df_audio_features.pkl.", metavar="FILE")
     ] = None,
@@ -61,8 +68,9 @@ def features(
     """Cache the features of an audio source."""
     import datasets
 
-    from multimodal_uselecdeb.audio.caching import Originals, cache_features, open_store
+    from multimodal_uselecdeb.audio.caching import cache_features, open_store
     from multimodal_uselecdeb.audio.makers import get_maker
+    from multimodal_uselecdeb.audio.originals import Originals
     from multimodal_uselecdeb.audio.sources import get_source
     from multimodal_uselecdeb.corpus.configs import DATASET_NAME, get_config
     from multimodal_uselecdeb.folder import build_folder
@@ -74,10 +82,9 @@ def features(
     store = open_store(selection, get_source(audio, rate))
     makers = [get_maker("speech", name) for name in speech or ()]
     makers += [get_maker("recognised", name) for name in recognised or ()]
+    originals = Originals(recordings, download, offsets, pickle, check, realign, check_model)
     with showing_progress():
-        problems = cache_features(
-            store, Originals(recordings, download, offsets, pickle), device, jobs, makers
-        )
+        problems = cache_features(store, originals, device, jobs, makers)
     parts = store.parts()
     if parts:
         build_folder(Path.cwd(), sample_only=store.corpus == "sample")

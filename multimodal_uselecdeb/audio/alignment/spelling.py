@@ -39,6 +39,10 @@ def spoken_words(text: str) -> list[str]:
     return [_ABBREVIATIONS.get(word, word) for word in words]
 
 
+def spoken_letters(text: str) -> str:
+    return "".join(spoken_words(text))
+
+
 def _read_number(number: re.Match[str]) -> str:
     whole, currency, ending = number["whole"], (number["currency"] or "").strip(), number["ending"] or ""
     digits = whole.replace(",", "")
