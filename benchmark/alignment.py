@@ -166,7 +166,7 @@ def check(folder: Path, device: str = "auto") -> None:
 def speed(
     hours: str = "0.2,1,3", aeneas_hours: float = 1, replay: bool = False, device: str = "auto"
 ) -> None:
-    """Time and memory on one take, repeated to each length. aeneas needs over 4 GB an hour.
+    """Time and memory on one take, repeated to each length. aeneas needs about 3 GB an hour.
 
     With --replay the network hears the take once and its output is used again. All else runs in full.
     """

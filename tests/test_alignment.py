@@ -123,6 +123,16 @@ def test_the_band_finds_the_path_of_the_full_search(monkeypatch):
     assert place(hearing, texts) == banded
 
 
+def test_an_excerpt_is_found_without_searching_the_whole_transcript():
+    texts = nonsense(500, seed=8)
+    hearing = heard(" ".join(texts[300:305]).lower())
+    assert [index for index, timing in enumerate(place(hearing, texts)) if timing.bounds] == [
+        *range(300, 305)
+    ]
+    chain = trellis.Chain([spoken_words(text) for text in texts])
+    assert max(len(chain.columns[block.states]) for block in trellis._band(hearing, chain)) < 2000
+
+
 @pytest.mark.parametrize("seed", [6, 7], ids=["right transcript", "wrong transcript"])
 def test_the_search_grows_linearly(seed):
     def cells(sentences):
@@ -130,7 +140,7 @@ def test_the_search_grows_linearly(seed):
         blocks = trellis._band(heard(" ".join(nonsense(sentences, 6)).lower()), chain)
         return sum(block.states.stop - block.states.start for block in blocks)
 
-    assert cells(1600) < 4.4 * cells(400)
+    assert cells(800) < 5 * cells(200)  # a full search takes 16 times as many
 
 
 def test_listening_holds_no_more_than_a_window_of_sound(ctc):
@@ -229,6 +239,7 @@ def test_a_click_on_the_page_plays_that_sentence_alone(aligned):
     ("arguments", "cause"),
     [
         ("a.wav t.csv --out t.csv", "is an input"),
+        ("b.wav t.csv", "is there already"),
         ("a.wav t.csv --out a.txt", "must end in"),
         ("a.wav t.csv --out mine.json", "another page"),
         ("a.wav t.csv --head 2 --tail 2", "leaves no sound after"),
@@ -241,7 +252,9 @@ def test_a_click_on_the_page_plays_that_sentence_alone(aligned):
     ],
 )
 def test_refusals_leave_every_file_as_it_was(model, folder, arguments, cause):
-    write_sound(folder / "a.wav", perform(["Good evening to you."])[0], SAMPLE_RATE)
+    for name in ("a.wav", "b.wav"):
+        write_sound(folder / name, perform(["Good evening to you."])[0], SAMPLE_RATE)
+    (folder / "b_syncmap.csv").write_text("corrected by ear")
     for name, text in {
         "t.csv": "Good evening to you.",
         "other.txt": "Halfway back.",

@@ -12,7 +12,7 @@ MR. SMITH: Good evening, Sen. Dole. It’s 9:30 in the U.S. capital,
 and the café is shut.
 
 McCAIN (R): Thank you. (APPLAUSE)
-Second: we spent $3.5 million. O'NEILL: Why?
+Second: we spent $3.5 million. O'NEILL: Why? [9:41] SMITH: Time.
 """
 SENTENCES = [
     ("The First Debate", None),
@@ -21,6 +21,8 @@ SENTENCES = [
     ("Thank you.", "McCAIN"),
     ("(APPLAUSE) Second: we spent $3.5 million.", "McCAIN"),
     ("Why?", "O'NEILL"),
+    ("[9:41]", "O'NEILL"),
+    ("Time.", "SMITH"),
 ]
 
 

@@ -68,6 +68,8 @@ def align(
     for path in writers:
         if path.exists() and any(map(path.samefile, (recording, transcript))):
             raise UselecdebError(f"{path} is an input, and would be lost. Give another --out.")
+        if path.exists() and not out:  # the authors' sync maps have this very name
+            raise UselecdebError(f"{path} is there already. To replace it, name it with --out.")
         path.parent.mkdir(parents=True, exist_ok=True)
     if page:
         player.check_replaceable(page_path)
@@ -85,8 +87,8 @@ def align(
         write_atomically(path, writer(alignment, settings).encode(errors="replace"))
     if page:
         _write_page(page_path, alignment, model or aligner.value)
-    print(_summary(alignment))
-    print(f"Wrote {', '.join(map(str, [*writers, *[page_path] * page]))}.")
+    typer.echo(_summary(alignment))
+    typer.echo(f"Wrote {', '.join(map(str, [*writers, *[page_path] * page]))}.")
 
 
 @commands.command()

@@ -13,11 +13,11 @@ from multimodal_uselecdeb.errors import UselecdebError
 
 Split = Literal["auto", "lines", "sentences"]
 
-MOST_BYTES = 4_000_000  # about 70 hours of speech
+MOST_BYTES = 1_000_000  # about 18 hours of speech
 
 _NAME = r"[^\W\d_][\w.'’-]{0,30}(?:,? [\w.'’-]{1,30}){0,4}"
-# At the start of a line or, where a line break was lost, after a sentence. "10:30" opens no turn.
-_OPENING = re.compile(rf"(?:^|(?<=[.?!] ))({_NAME}) ?(?:\([^()\n]{{1,40}}\) ?)?:(?!\d|//)", re.MULTILINE)
+# At the start of a line or, where a line break was lost, after a sentence or a tag. "10:30" is none.
+_OPENING = re.compile(rf"(?:^|(?<=[.?!)\]] ))({_NAME}) ?(?:\([^()\n]{{1,40}}\) ?)?:(?!\d|//)", re.MULTILINE)
 _NO_NAMES = {
     "First",
     "Second",

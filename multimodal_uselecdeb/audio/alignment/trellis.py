@@ -77,7 +77,7 @@ def best_path(hearing: Hearing, chain: Chain) -> Indices:
     path = np.empty(len(hearing.chances), np.intp)
     if not blocks:
         return path
-    entries, scores, first = [], np.zeros(1), 0
+    entries, scores, first = [], np.zeros(1), blocks[0].states.start
     for block in blocks:
         entries.append(scores[block.states.start - first :].copy())
         scores, first = _forward(hearing, chain, block, entries[-1])[-1], block.states.start
@@ -95,9 +95,11 @@ def best_path(hearing: Hearing, chain: Chain) -> Indices:
 def _band(hearing: Hearing, chain: Chain) -> Iterator[_Block]:
     heard, frame_of = hearing.likeliest()
     frames = len(hearing.chances)
-    anchors = [(0, 0), *((frame_of[own], place) for own, place in Index(chain.letters).anchors(heard))]
-    points = anchors[:1]
-    for (frame, place), (next_frame, next_place) in pairwise([*anchors, (frames, len(chain.letters))]):
+    anchors = [(frame_of[own], place) for own, place in Index(chain.letters).anchors(heard)] or [(0, 0)]
+    # A frame holds a letter at most, so an excerpt is not searched for in the rest of a long transcript.
+    points = [(0, max(anchors[0][1] - anchors[0][0], 0))]
+    end = (frames, min(anchors[-1][1] + frames - anchors[-1][0], len(chain.letters)))
+    for (frame, place), (next_frame, next_place) in pairwise([points[0], *anchors, end]):
         parts = -(-(next_frame - frame) // _WIDEST_FRAMES) or 1
         points += [
             (frame + (next_frame - frame) * part // parts, place + (next_place - place) * part // parts)
