@@ -17,7 +17,7 @@ from multimodal_uselecdeb.storage import write_atomically
 
 _ASSETS = Path(__file__).with_name("player_assets")
 _MARK = b'name="generator" content="uselecdeb player"'
-# 14 MB of page an hour. The lowest effort encodes several times faster, and speech stays clear.
+# 15 MB of page an hour. The lowest effort encodes several times faster, and speech stays clear.
 _OPUS_RATE, _OPUS_OPTIONS = 16000, {"b": "24000", "compression_level": "0"}
 
 
