@@ -16,3 +16,10 @@ def resolve_device(device: str) -> torch.device:
             f"There is no device {name!r}: torch finds {torch.cuda.device_count()} GPUs, and 'cpu'."
         )
     return torch.device(name)
+
+
+def has_bf16(device: torch.device) -> bool:
+    """It doubles the speed where the hardware has it, and is far slower than fp32 where it is emulated."""
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))

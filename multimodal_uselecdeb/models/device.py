@@ -10,7 +10,7 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._pytree import tree_map_only
 
-from multimodal_uselecdeb.audio.devices import resolve_device
+from multimodal_uselecdeb.audio.devices import has_bf16, resolve_device
 
 DeviceChoice = Literal["auto", "cpu", "cuda"]
 PrecisionChoice = Literal["auto", "bf16", "fp32"]
@@ -55,14 +55,8 @@ class Placement:
 
 
 def choose_placement(device: DeviceChoice = "auto", precision: PrecisionChoice = "auto") -> Placement:
-    """CUDA if there is one, and bf16 where the hardware has it: emulated, it is far slower than fp32."""
-    kind = resolve_device(device).type
+    """CUDA if there is one, and bf16 where the hardware has it."""
+    found = resolve_device(device)
     if precision == "auto":
-        precision = "bf16" if _has_bf16(kind) else "fp32"
-    return Placement(kind, precision)
-
-
-def _has_bf16(device: str) -> bool:
-    if device == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+        precision = "bf16" if has_bf16(found) else "fp32"
+    return Placement(found.type, precision)

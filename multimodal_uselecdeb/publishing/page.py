@@ -1,7 +1,5 @@
 """The leaderboard as a page: one file that loads nothing, with its data beside it for download."""
 
-import base64
-import hashlib
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
@@ -24,6 +22,7 @@ from multimodal_uselecdeb.harness.leaderboard import (
 from multimodal_uselecdeb.harness.results import result_files
 from multimodal_uselecdeb.harness.statistics import interval_of
 from multimodal_uselecdeb.harness.tasks import DEFAULT_TASK, TASKS
+from multimodal_uselecdeb.pages import policy_hash
 from multimodal_uselecdeb.publishing.remarks import SHARED_HARDWARE, is_shared, label_of, remarks_on
 from multimodal_uselecdeb.publishing.schemas import write_schemas
 from multimodal_uselecdeb.publishing.sheets import as_csv
@@ -43,7 +42,7 @@ def write_page(board: Leaderboard, folder: Path) -> Path:
         (_ASSETS / name).read_text(encoding="utf-8") for name in ("page.html.jinja", "page.css", "page.js")
     )
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.filters["fingerprint"] = _fingerprint
+    environment.filters["fingerprint"] = policy_hash
     html = environment.from_string(template).render(style=style, script=script, data=_data(board))
     # A folder of results keeps its own leaderboard.json, which has the entries that a filter left out.
     if not result_files(folder):
@@ -52,11 +51,6 @@ def write_page(board: Leaderboard, folder: Path) -> Path:
     write_schemas(folder)
     write_atomically(page, html.encode())
     return page
-
-
-def _fingerprint(text: str) -> str:
-    """For the page's security policy, which lets only its own script and style run."""
-    return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
 
 def _data(board: Leaderboard) -> dict[str, Any]:

@@ -12,6 +12,7 @@ import transformers
 from multimodal_uselecdeb.audio.alignment.hearing import BAND_EDGES_HZ, LEVELS_A_SECOND, Hearing
 from multimodal_uselecdeb.audio.alignment.spelling import LETTERS
 from multimodal_uselecdeb.audio.decoding import joined
+from multimodal_uselecdeb.audio.devices import has_bf16
 from multimodal_uselecdeb.audio.hub import loading
 from multimodal_uselecdeb.audio.layout import SAMPLE_RATE, Samples
 from multimodal_uselecdeb.audio.speech_models import SpeechModel
@@ -40,7 +41,7 @@ class Listener:
         if not columns.keys() >= set(LETTERS):
             raise UselecdebError(f"{name!r} does not write the letters a to z, so it cannot align English.")
         self._speech = speech = SpeechModel(transformers.AutoModelForCTC, _ROLE, name, None, device)
-        if _has_bf16(speech.device):
+        if has_bf16(speech.device):
             speech.model.to(torch.bfloat16)
         letters = [columns[letter] for letter in LETTERS]
         others = sorted(set(range(config.vocab_size)) - set(letters))
@@ -108,10 +109,3 @@ class Listener:
 
     def _within_margins(self, frames: torch.Tensor, sound: torch.Tensor, hop: int) -> torch.Tensor:
         return frames[:, self._margin // hop : (sound.shape[1] - self._margin) // hop].flatten(0, 1)
-
-
-def _has_bf16(device: torch.device) -> bool:
-    """It doubles the speed where the hardware has it, and is far slower than fp32 where it is emulated."""
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))

@@ -1,7 +1,6 @@
 """A page that plays a recording sentence by sentence. It is one file, sound included, and loads nothing."""
 
 import base64
-import hashlib
 import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ import jinja2
 from multimodal_uselecdeb.audio.decoding import decode
 from multimodal_uselecdeb.audio.layout import SAMPLE_RATE, Samples
 from multimodal_uselecdeb.errors import UselecdebError
+from multimodal_uselecdeb.pages import policy_hash
 from multimodal_uselecdeb.storage import write_atomically
 
 _ASSETS = Path(__file__).with_name("player_assets")
@@ -54,7 +54,7 @@ def write_player(
         (_ASSETS / name).read_text("utf-8") for name in ("player.html.jinja", "player.css", "player.js")
     )
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.filters |= {"fingerprint": _fingerprint, "clock": clock}
+    environment.filters |= {"fingerprint": policy_hash, "clock": clock}
     kinds = [passage.kind for passage in passages]
     html = environment.from_string(template).render(
         title=title,
@@ -87,8 +87,3 @@ def _as_opus(blocks: Iterable[Samples]) -> bytes:
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return content.getvalue()
-
-
-def _fingerprint(text: str) -> str:
-    """For the page's security policy, which lets only its own script and style run."""
-    return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()

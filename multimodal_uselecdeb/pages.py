@@ -1,0 +1,9 @@
+"""What the self-contained HTML pages share."""
+
+import base64
+import hashlib
+
+
+def policy_hash(text: str) -> str:
+    """For a page's security policy, which lets only its own script and style run."""
+    return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
