@@ -90,7 +90,8 @@ def test_graphs_and_streams_train_as_eager_steps_do(fit, monkeypatch, name, sett
         precision=precision,
     )
     graphed = train()
-    np.testing.assert_array_equal(train(), graphed)
+    # The embedding's kernel for many tokens sums its gradient in no fixed order.
+    np.testing.assert_allclose(train(), graphed, rtol=0, atol=1e-5 if "batch_size" in settings else 0)
     monkeypatch.setattr(Network, "capturable", False)
     for module in (fusion, keras_layers):
         monkeypatch.setattr(module, "side_by_side", lambda first, second, *_: (second(), first())[::-1])

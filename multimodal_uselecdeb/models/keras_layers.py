@@ -17,7 +17,7 @@ Layer = TypeVar("Layer", nn.Linear, nn.Conv2d)
 _ACTIVATIONS = {"relu": nn.ReLU, "sigmoid": nn.Sigmoid, "tanh": nn.Tanh}
 _NORM = {"eps": 1e-3, "momentum": 0.01}
 _L2 = 0.5
-# With more input channels than this, cuDNN's own 2-D convolution is the faster.
+# A banded kernel multiplies the arithmetic, which can pay only while the channels are few.
 _MOST_BANDED_CHANNELS = 8
 
 
