@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-_given = os.environ.get("USELECDEB_SOURCES", "")
+# Under a name of its own, because parallel workers inherit the environment as it is changed below.
+_given = os.environ.setdefault("USELECDEB_TEST_SOURCES", os.environ.get("USELECDEB_SOURCES", ""))
 REAL_SOURCES = _given if "://" in _given or not _given else str(Path(_given).expanduser().resolve())
 REAL_RECORDINGS = Path(os.environ.get("USELECDEB_TEST_RECORDINGS") or "unset").resolve()
 _scratch = tempfile.TemporaryDirectory(prefix="uselecdeb-tests-")
