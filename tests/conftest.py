@@ -4,6 +4,7 @@ import contextlib
 import functools
 import http.server
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -117,3 +118,32 @@ def encoder_folder(tmp_path_factory):
     from tiny_models import save_encoder
 
     return save_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture(scope="session")
+def spoken_home(tmp_path_factory):
+    """A cache with the sample corpus in a voice, which is spoken once."""
+    import multimodal_uselecdeb as mu
+
+    @functools.cache
+    def home_with(voice):
+        home = tmp_path_factory.mktemp("spoken")
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("USELECDEB_HOME", str(home))
+            mu.load("sample", audio=voice)
+        return home
+
+    return home_with
+
+
+@pytest.fixture
+def spoken_store(spoken_home, empty_home):
+    """The test's own copy of that cache."""
+    from multimodal_uselecdeb.audio.sources import get_source
+    from multimodal_uselecdeb.audio.store import FeatureStore
+
+    def copy(voice):
+        shutil.copytree(spoken_home(voice), empty_home)
+        return FeatureStore("sample", get_source(voice))
+
+    return copy

@@ -1,6 +1,5 @@
 import json
 import os
-import shutil
 
 import numpy as np
 import pyarrow as pa
@@ -30,19 +29,9 @@ class Listener:
         return [[0.0, 1.0] if len(frames) > 100 else [1.0, 0.0] for frames in inputs["audio_features"]]
 
 
-@pytest.fixture(scope="module")
-def spoken_home(tmp_path_factory):
-    home = tmp_path_factory.mktemp("spoken")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("USELECDEB_HOME", str(home))
-        mu.load("sample", audio="tts_female")
-    return home
-
-
 @pytest.fixture
-def store(spoken_home, empty_home):
-    shutil.copytree(spoken_home, empty_home)
-    return FeatureStore("sample", get_source("tts_female"))
+def store(spoken_store):
+    return spoken_store("tts_female")
 
 
 def test_speech_repeats_whatever_was_said_before():

@@ -174,19 +174,9 @@ def test_a_model_of_the_wrong_kind_is_named(wav2vec2, whisper, tmp_path):
             get_maker("speech", name)
 
 
-@pytest.fixture(scope="module")
-def spoken_home(tmp_path_factory):
-    home = tmp_path_factory.mktemp("spoken")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("USELECDEB_HOME", str(home))
-        mu.load("sample", audio="tts_male")
-    return home
-
-
 @pytest.fixture
-def store(spoken_home, empty_home):
-    shutil.copytree(spoken_home, empty_home)
-    return FeatureStore("sample", get_source("tts_male"))
+def store(spoken_store):
+    return spoken_store("tts_male")
 
 
 @pytest.fixture
