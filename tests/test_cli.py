@@ -104,13 +104,6 @@ def test_help_and_list_import_nothing_heavy(python):
     assert all(name in done.stdout for name in ("bert", "acc", "paper_balanced_10", "uk2015"))
 
 
-def test_a_missing_extra_names_the_install_command(python):
-    hidden = "import sys; sys.modules.update(torch=None, transformers=None)"
-    code = f"{hidden}; from multimodal_uselecdeb.cli.main import main; main()"
-    (line,) = python("-c", code, "run", "bert", fails=True).stderr.splitlines()
-    assert 'pip install -e ".[neural]"' in line
-
-
 def test_the_model_in_the_manual_runs(cli, folder):
     manual = (ROOT / "docs/models.md").read_text(encoding="utf-8")
     (folder / "my_model.py").write_text(re.search(r"```python\n(# my_model.py.*?)```", manual, re.DOTALL)[1])

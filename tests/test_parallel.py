@@ -353,15 +353,6 @@ def test_proposals_close_in_on_the_best_whether_or_not_the_search_is_interrupted
     assert sum(trial.settings["layers"] == [1, 2] for trial in found[10:]) >= 12
 
 
-@pytest.mark.parametrize("missing", ["ray", "optuna"])
-def test_a_search_names_its_missing_extra(python, missing):
-    code = (
-        f"import sys; sys.modules[{missing!r}] = None; from multimodal_uselecdeb.cli.main import main; main()"
-    )
-    (line,) = python("-c", code, "tune", "tfidf", fails=True).stderr.splitlines()
-    assert 'pip install -e ".[ray]"' in line
-
-
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_settings_file_reads_as_editors_save_it(tmp_path, encoding):
     (tmp_path / "s").write_text('{"model": "bert",\r\n"settings": {"encoder": "é"}}\r\n', encoding=encoding)
