@@ -95,15 +95,22 @@ def main(
     seeds: int = 2,
     out: Annotated[Path | None, typer.Option(help="Save the figures and predictions as JSON.")] = None,
 ) -> None:
-    runs = []
+    runs: list[dict[str, Any]] = []
+    ensembles = []
     for candidate in candidates:
-        own = [validate(candidate, seed, task, config, held_out)[0] for seed in range(seeds)]
-        scores = [run["macro_f1"] for run in own]
-        print(
-            f"{statistics.mean(scores):.3f} ({min(scores):.3f} to {max(scores):.3f})  {candidate}", flush=True
+        own, log_odds = zip(
+            *(validate(candidate, seed, task, config, held_out) for seed in range(seeds)), strict=True
         )
+        scores = [run["macro_f1"] for run in own]
+        line = f"{statistics.mean(scores):.3f} ({min(scores):.3f} to {max(scores):.3f})"
         runs += own
-    save(out, {"runs": runs})
+        if seeds > 1:
+            scored = held_out_split(config, held_out, task, own[0]["audio"]).examples([])
+            macro_f1, predicted = two_fold_f1(np.mean(log_odds, axis=0), scored)
+            ensembles.append({"candidate": candidate, "macro_f1": macro_f1, "predicted": predicted})
+            line += f", as an ensemble {macro_f1:.3f}"
+        print(f"{line}  {candidate}", flush=True)
+    save(out, {"runs": runs, "ensembles": ensembles})
 
 
 if __name__ == "__main__":
