@@ -8,6 +8,7 @@ from multimodal_uselecdeb.errors import SourceCorruptError, SourceUnavailableErr
 
 if TYPE_CHECKING:
     from multimodal_uselecdeb.harness.runner import run
+    from multimodal_uselecdeb.harness.saved import load_model
     from multimodal_uselecdeb.harness.selfcheck import check
     from multimodal_uselecdeb.loading import load
     from multimodal_uselecdeb.publishing.submission import submit
@@ -21,6 +22,7 @@ __all__ = [
     "UselecdebError",
     "check",
     "load",
+    "load_model",
     "run",
     "submit",
     "verify",
@@ -32,6 +34,7 @@ METRIC = str(Path(__file__).parent / "publishing" / "uselecdeb_f1")  # for `eval
 _LAZY = {
     "check": "harness.selfcheck",
     "load": "loading",
+    "load_model": "harness.saved",
     "run": "harness.runner",
     "submit": "publishing.submission",
     "verify": "publishing.verification",

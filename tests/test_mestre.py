@@ -18,7 +18,7 @@ from multimodal_uselecdeb.models.device import Placement
 from multimodal_uselecdeb.models.keras_layers import FewChannelBatchNorm2d, FewChannelConv2d
 from multimodal_uselecdeb.models.recurrent import MaskedBiLstm
 from multimodal_uselecdeb.models.word_vectors import WordVectors
-from multimodal_uselecdeb.models.words import Vocabulary, WordTable
+from multimodal_uselecdeb.models.words import Vocabulary, WordTable, lexicon_of
 
 CPU = Placement("cpu", "fp32")
 GLOVE_TEXT = 'the 0.5 -1 2e-3\n" 1 2 3\n3.5 4 5 6\nnan 7 8 9\nnaïve 0 0 1\n'
@@ -230,7 +230,11 @@ def test_a_file_in_another_format_is_refused(tmp_path, text):
 
 def test_a_word_that_training_lacks_keeps_its_pretrained_vector(tmp_path):
     (path := tmp_path / "vectors.txt").write_text(GLOVE_TEXT, encoding="utf-8")
-    vocabulary = Vocabulary(["The cost, uh, is high"], WordVectors(str(path)).open(), as_in_paper=False)
+    vocabulary = Vocabulary(
+        lexicon_of(["The cost, uh, is high"], as_in_paper=False),
+        WordVectors(str(path)).open(),
+        as_in_paper=False,
+    )
     words = CPU.moved(vocabulary.feed(["(APPLAUSE) THE 3.5 blorp"], CPU).layout(np.arange(1)))
     vectors, _ = WordTable(vocabulary.vectors, trainable=False)(words).padded()
     np.testing.assert_allclose(vectors[0], [[0.5, -1, 0.002], [4, 5, 6], [0, 0, 0]])

@@ -71,6 +71,9 @@ def run(
     ] = None,
     jobs: Jobs = None,
     ray: Ray = None,
+    save: Annotated[
+        Path | None, typer.Option(help="Store the trained models there, for `load_model`.", metavar="DIR")
+    ] = None,
     check_against: Annotated[
         Path | None,
         typer.Option(help="Fail if a macro-F1 falls below that in these results.", metavar="RESULTS"),
@@ -94,7 +97,9 @@ def run(
         if task or settings_file:
             raise UselecdebError(f"A suite takes no {'--task' if task else '--settings'}: it has its own.")
         requests = requests_for(suite, out, audio, seeds, values)
-        results = fill(requests, models or (), config or (), jobs=jobs, ray=ray, present_code=bool(reference))
+        results = fill(
+            requests, models or (), config or (), jobs=jobs, ray=ray, save=save, present_code=bool(reference)
+        )
         entries = summarise(results) if reference else []
         for request in requests:
             studies.show_report(request)
@@ -116,9 +121,12 @@ def run(
             settings=values,
             jobs=jobs,
             ray=ray,
+            save=save,
         )
         show_entries(entries)
         print(f"Results are under {out / 'results'}; the leaderboard is {out / 'leaderboard.json'}.")
+    if save:
+        print(f"The trained models are under {save}.")
     if reference:
         _check(entries, reference)
 

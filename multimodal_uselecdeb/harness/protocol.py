@@ -90,6 +90,9 @@ class Model(Protocol):
     `resolved`: what open settings came to before training, such as `device` and `revision`.
     `details`: what `fit` chose or measured, as JSON values to keep with the result.
     `search_space`: for each setting that `tune` varies, a list of choices or a (low, high) log-uniform range.
+
+    So is a pair of methods for `run --save`, without which the whole object is stored: `save_to(folder)`
+    writes what was learned and may return settings to load it with; `load_from(folder)` fills a new model.
     """
 
     def fit(self, train: Examples, validation: Examples) -> object: ...

@@ -49,8 +49,10 @@ class RayWorkers(Workers):
     def greet(self, slot: int, entrants: Sequence[Entrant]) -> Future[Place]:
         return self._submit(slot, checked_place, entrants)
 
-    def attempt(self, slot: int, spec: ModelSpec, seed: int, portion: Portion) -> Future[Outcome]:
-        return self._submit(slot, attempt_on_copy, spec, seed, self._sent(portion))
+    def attempt(
+        self, slot: int, spec: ModelSpec, seed: int, portion: Portion, saves: bool
+    ) -> Future[Outcome]:
+        return self._submit(slot, attempt_on_copy, spec, seed, self._sent(portion), saves)
 
     def answer(self, future: Future[T]) -> T:
         errors = self._ray.exceptions
@@ -79,8 +81,10 @@ class _Actor:
         return call_remotely(function, *arguments)
 
 
-def attempt_on_copy(spec: ModelSpec, seed: int, data: TrialData) -> Outcome:
-    return attempt(spec, seed, TrialData(_own(data.train), _own(data.validation), _own(data.questions)))
+def attempt_on_copy(spec: ModelSpec, seed: int, data: TrialData, saves: bool = False) -> Outcome:
+    return attempt(
+        spec, seed, TrialData(_own(data.train), _own(data.validation), _own(data.questions)), saves
+    )
 
 
 def _own(given: Given) -> Given:

@@ -160,10 +160,14 @@ def _spec(name: str | None, factory: Any, path: str | None) -> ModelSpec:
     return ModelSpec(name or f"{factory.__module__}:{factory.__qualname__}", factory)
 
 
-def _import_own(name: str) -> Any:
-    # A console script, unlike `python -m`, does not look in the working directory.
+def look_in_working_directory() -> None:
+    """For modules. A console script, unlike `python -m`, does not."""
     if os.curdir not in sys.path:
         sys.path.append(os.curdir)
+
+
+def _import_own(name: str) -> Any:
+    look_in_working_directory()
     try:
         return pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:

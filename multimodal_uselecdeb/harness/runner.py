@@ -22,6 +22,7 @@ from multimodal_uselecdeb.harness.schedule import Job, Schedule
 from multimodal_uselecdeb.harness.tasks import DEFAULT_TASK, get_task
 from multimodal_uselecdeb.harness.workers import LocalWorkers, Workers
 from multimodal_uselecdeb.progress import showing_progress, track
+from multimodal_uselecdeb.storage import check_writable
 
 MOST_JOBS = 1024
 
@@ -50,12 +51,14 @@ def run(
     progress: bool = True,
     jobs: int | None = None,
     ray: str | None = None,
+    save: str | Path | None = None,
 ) -> list[Entry]:
     """Train and score each model on each task and config, and update `out/leaderboard.json`.
 
     Seeds count from 0, and they take the replicates or folds of a config in turn. The task is
     `asd` by default, or `claim` on `uk2015`. `audio` names the source for the models that read audio.
     `jobs` runs are made at once, on this machine or on the Ray cluster at the address `ray`.
+    `save` is a folder for the trained models, which `load_model` reads.
     Returns the leaderboard entries of these runs.
     """
     names, audio = without_source(_several(config), audio)
@@ -68,7 +71,9 @@ def run(
         for each_task in _several(task or default_task(name))
         for model, share in zip(models, shares, strict=True)
     ]
-    results = run_cells(cells, out, jobs=jobs, ray=ray, progress=progress, imported_earlier=imported_earlier)
+    results = run_cells(
+        cells, out, jobs=jobs, ray=ray, save=save, progress=progress, imported_earlier=imported_earlier
+    )
     return entries_of(results, Path(out).expanduser())
 
 
@@ -78,6 +83,7 @@ def run_cells(
     *,
     jobs: int | None = None,
     ray: str | None = None,
+    save: str | Path | None = None,
     progress: bool = True,
     imported_earlier: set[str] | None = None,
 ) -> list[Result]:
@@ -91,6 +97,9 @@ def run_cells(
     cell_specs = [spec_of(cell) for cell in cells]
     specs = [spec for index, spec in enumerate(cell_specs) if spec not in cell_specs[:index]]
     folder = Path(out).expanduser()
+    models_folder = None if save is None else Path(save).expanduser()
+    if models_folder:
+        check_writable(models_folder)
     contests = Contests()
     results: list[Result] = []
     with ExitStack() as stack:
@@ -115,9 +124,11 @@ def run_cells(
 
         stack.callback(lambda: results and write_leaderboard(folder))
         waiting = (Job(entrant, contests.get(name), seed) for entrant, name, seed in plan)
-        finished = stack.enter_context(closing(Schedule(waiting, entrants, workers, folder).results()))
+        schedule = Schedule(waiting, entrants, workers, folder, models_folder)
+        finished = stack.enter_context(closing(schedule.results()))
         for _ in track(range(len(plan)), "runs"):
             results.append(next(finished))
+        results += finished  # no more come, but a model that could not be saved raises here
     return results
 
 

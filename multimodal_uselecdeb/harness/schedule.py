@@ -15,6 +15,7 @@ from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.contest import Contest
 from multimodal_uselecdeb.harness.entrant import Entrant
 from multimodal_uselecdeb.harness.results import Experiment, Result, finished_result, result_path, save_result
+from multimodal_uselecdeb.harness.saved import is_saved, save_model
 from multimodal_uselecdeb.harness.trial import Outcome, result_of
 from multimodal_uselecdeb.harness.workers import Place, WorkerLostError, Workers
 from multimodal_uselecdeb.progress import note
@@ -42,7 +43,10 @@ class Job:
 class Schedule:
     """A failed experiment does not stop the others: the first error is raised at the end."""
 
-    def __init__(self, jobs: Iterable[Job], entrants: Sequence[Entrant], workers: Workers, out: Path) -> None:
+    def __init__(
+        self, jobs: Iterable[Job], entrants: Sequence[Entrant], workers: Workers, out: Path, save: Path | None
+    ) -> None:
+        self._save = save
         self._unseen, self._entrants, self._workers, self._out = iter(jobs), entrants, workers, out
         self._locks: dict[Job, BaseFileLock] = {}  # of the jobs that are ready or running
         self._ready: deque[Job] = deque()
@@ -84,7 +88,8 @@ class Schedule:
                 self._elsewhere.append(job)
                 continue
             self._locks[job] = lock
-            if result := finished_result(result_path(self._out, job.experiment, job.seed)):
+            result = finished_result(result_path(self._out, job.experiment, job.seed))
+            if result and (not self._save or is_saved(self._save, result)):
                 self._locks.pop(job).release()
                 note(f"{job}: macro-F1 {result.scores.macro.f1:.3f} (already done)")
                 yield result
@@ -95,7 +100,8 @@ class Schedule:
         # A job waits for whichever worker is ready first, since a cluster may never start another.
         while self._ready and self._idle:
             slot, job = self._idle.popleft(), self._ready.popleft()
-            self._running[self._workers.attempt(slot, job.entrant.spec, job.seed, job.portion)] = slot, job
+            future = self._workers.attempt(slot, job.entrant.spec, job.seed, job.portion, bool(self._save))
+            self._running[future] = slot, job
             self._count_sharing(slot, job)
         while self._unstarted and len(self._greeting) < len(self._ready):
             self._greet(self._unstarted.popleft())
@@ -142,11 +148,13 @@ class Schedule:
 
     def _finished(self, future: Future[Outcome]) -> Result | None:
         slot, job = self._running.pop(future)
+        splits = job.contest.replicates[job.portion.replicate]
         try:
+            outcome = self._workers.answer(future)
             result, predictions = result_of(
-                self._workers.answer(future),
+                outcome,
                 job.experiment,
-                job.contest.replicates[job.portion.replicate],
+                splits,
                 seed=job.seed,
                 replicate=job.portion.replicate,
                 runs_at_once=job.runs_at_once,
@@ -161,9 +169,14 @@ class Schedule:
             return None
         self._idle.append(slot)
         save_result(result_path(self._out, job.experiment, job.seed), result, predictions)
-        self._locks.pop(job).release()
         seconds = result.fit_seconds + result.predict_seconds
         note(f"{job}: macro-F1 {result.scores.macro.f1:.3f} ({seconds:.1f} s)")
+        if isinstance(outcome.saved, str):
+            self._failed(job, UselecdebError(f"{job} has its result, but cannot be saved. {outcome.saved}"))
+            return result
+        if self._save and outcome.saved:
+            save_model(self._save, result, splits["test"].classes, outcome.saved)
+        self._locks.pop(job).release()
         return result
 
     def _lost(self, job: Job, error: WorkerLostError) -> None:

@@ -19,6 +19,7 @@ from multimodal_uselecdeb.harness.metrics import score
 from multimodal_uselecdeb.harness.protocol import DEFAULT_MODALITIES, Examples, Inputs, Model, Probabilities
 from multimodal_uselecdeb.harness.registry import ModelSpec
 from multimodal_uselecdeb.harness.results import Experiment, Result, SplitRecord, encode_predictions
+from multimodal_uselecdeb.harness.saving import ModelFiles, files_of
 from multimodal_uselecdeb.harness.usage import PeakMemory, hardware, peak_memory
 from multimodal_uselecdeb.storage import sha256
 
@@ -41,6 +42,7 @@ class Outcome(NamedTuple):
     predict_seconds: float
     peak_memory: PeakMemory
     hardware: str
+    saved: ModelFiles | str | None  # the model, or why it cannot be saved
 
 
 def trial_data(splits: Mapping[str, Split], modalities: Sequence[str], asked: str = "test") -> TrialData:
@@ -48,7 +50,7 @@ def trial_data(splits: Mapping[str, Split], modalities: Sequence[str], asked: st
     return TrialData(train, validation, splits[asked].inputs(modalities))
 
 
-def attempt(spec: ModelSpec, seed: int, data: TrialData) -> Outcome:
+def attempt(spec: ModelSpec, seed: int, data: TrialData, saves: bool = False) -> Outcome:
     """The model meets the questions only after `fit`."""
     _seed_global_generators(seed)
     with peak_memory() as memory:
@@ -58,14 +60,32 @@ def attempt(spec: ModelSpec, seed: int, data: TrialData) -> Outcome:
         fitted = time.perf_counter()
         output = model.predict_proba(data.questions)
         finished = time.perf_counter()
+    probabilities = _as_array(output, spec.name)
     return Outcome(
-        probabilities=_as_array(output, spec.name),
+        probabilities=probabilities,
         details=as_json(getattr(model, "details", {})),
         fit_seconds=round(fitted - started, 3),
         predict_seconds=round(finished - fitted, 3),
         peak_memory=memory,
         hardware=hardware(device_of(settings_of(spec, model))),
+        saved=_saved(model, spec, seed, data.questions, probabilities) if saves else None,
     )
+
+
+def _saved(
+    model: Model, spec: ModelSpec, seed: int, questions: Inputs, probabilities: Probabilities
+) -> ModelFiles | str:
+    """Never raises: the run's result is kept whatever happens here."""
+    try:
+        files, twin = files_of(model, spec, seed)
+        if twin is None or np.array_equal(_as_array(twin.predict_proba(questions), spec.name), probabilities):
+            return files
+        cause = "Read back, it predicts otherwise."
+    except OSError as error:
+        return str(error)
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"
+    return f"{cause}\nIts methods `save_to(folder)` and `load_from(folder)` can say how; see docs/saving.md."
 
 
 def result_of(

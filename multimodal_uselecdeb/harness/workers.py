@@ -48,8 +48,10 @@ class Workers:
         """Start the slot's worker if it has none, and have it check that it can run the entrants."""
         return _now(place)
 
-    def attempt(self, slot: int, spec: ModelSpec, seed: int, portion: Portion) -> Future[Outcome]:
-        return _now(lambda: attempt(spec, seed, self._contests.data(portion)))
+    def attempt(
+        self, slot: int, spec: ModelSpec, seed: int, portion: Portion, saves: bool
+    ) -> Future[Outcome]:
+        return _now(lambda: attempt(spec, seed, self._contests.data(portion), saves))
 
     def answer(self, future: Future[T]) -> T:
         """Raises the model's own error, or `WorkerLostError`."""
@@ -76,8 +78,10 @@ class LocalWorkers(Workers):
             )
         return self._submit(slot, checked_place, entrants)
 
-    def attempt(self, slot: int, spec: ModelSpec, seed: int, portion: Portion) -> Future[Outcome]:
-        return self._submit(slot, _attempt_from_cache, spec, seed, portion)
+    def attempt(
+        self, slot: int, spec: ModelSpec, seed: int, portion: Portion, saves: bool
+    ) -> Future[Outcome]:
+        return self._submit(slot, _attempt_from_cache, spec, seed, portion, saves)
 
     def answer(self, future: Future[T]) -> T:
         try:
@@ -145,8 +149,8 @@ def _now(function: Callable[[], T]) -> Future[T]:
 _own_contests = cache(Contests)
 
 
-def _attempt_from_cache(spec: ModelSpec, seed: int, portion: Portion) -> Outcome:
-    return attempt(spec, seed, _own_contests().data(portion))
+def _attempt_from_cache(spec: ModelSpec, seed: int, portion: Portion, saves: bool) -> Outcome:
+    return attempt(spec, seed, _own_contests().data(portion), saves)
 
 
 def _settle(parent: int) -> None:

@@ -19,6 +19,7 @@ from multimodal_uselecdeb.models.keras_layers import PaperFramePart
 from multimodal_uselecdeb.models.ragged import RaggedFeed
 from multimodal_uselecdeb.models.recipe import Budget
 from multimodal_uselecdeb.models.recurrent import FramePart
+from multimodal_uselecdeb.models.state import State
 
 PAPER_FRAMES = 936  # 21.7 s, the 99th percentile
 _SPEECH_FRAMES = 128
@@ -57,9 +58,12 @@ class _Clips:
         longest = _SPEECH_FRAMES if self.are_embeddings else PAPER_FRAMES
         feed = RaggedFeed(clips, longest, self.placement, fixed=self.padded_in_full)
         if self.without:
-            kept = np.delete(np.arange(FEATURES), FEATURE_GROUPS[self.without])
-            feed.values = feed.values[:, torch.from_numpy(kept)]
+            feed.values = feed.values[:, torch.from_numpy(_kept_features(self.without))]
         return feed
+
+
+def _kept_features(without: str | None) -> np.ndarray:
+    return np.delete(np.arange(FEATURES), FEATURE_GROUPS[without] if without else [])
 
 
 @dataclass(kw_only=True, eq=False)
@@ -84,6 +88,7 @@ class Listening(Composed):
                 "The paper recipe normalises each batch, so `batch_size` must be at least 2."
             )
         self._speech_encoder = getattr(self.chosen, "speech_encoder", None)
+        self._pinned: dict[str, str] = {}
         if not self._speech_encoder:
             self.modalities += ("audio",)
             return
@@ -92,8 +97,16 @@ class Listening(Composed):
         maker = get_maker("speech", self._speech_encoder)
         self.modalities += (f"speech:{maker.spelling}",)
         self.resolved |= {"speech_revision": maker.commit, "speech": maker.key}
+        self._pinned = {"speech_encoder": maker.spelling}
 
-    def sides(self, train: Examples) -> dict[str, Side]:
+    def outline(self, train: Examples) -> State:
+        if self._speech_encoder:
+            size = train["speech_embeddings"][0].shape[1]
+        else:
+            size = len(_kept_features(self.without))
+        return super().outline(train) | {"frame_size": size}
+
+    def sides(self, outline: State) -> dict[str, Side]:
         clips = _Clips(
             self.placement,
             bool(self._speech_encoder),
@@ -101,19 +114,26 @@ class Listening(Composed):
             self.seed if self.shuffle_audio else None,
             self.is_paper,
         )
-        sides, feed, chosen = super().sides(train), clips.feed(train), self.chosen
+        sides, size, chosen, pinned = super().sides(outline), outline["frame_size"], self.chosen, self._pinned
         part: nn.Module
         if self.is_paper:
             blocks = [
                 (chosen.filters1, chosen.kernel1, chosen.pool1),
                 (chosen.filters2, chosen.kernel2, chosen.pool2),
             ]
-            shape = (PAPER_FRAMES, feed.values.shape[1])
+            shape = (PAPER_FRAMES, size)
             part = PaperFramePart(shape, chosen.audio_units, blocks, chosen.activation, chosen.audio_dropout)
         else:
             strides = (1,) if self._speech_encoder else (2, 2, 2)  # to about five steps a second
-            part = FramePart(feed.values, strides, chosen.filters, chosen.audio_units, chosen.audio_dropout)
-        return sides | {"audio": Side(part, clips.feed, feed)}
+            part = FramePart(size, strides, chosen.filters, chosen.audio_units, chosen.audio_dropout)
+
+        def train_feed(train: Inputs) -> RaggedFeed:
+            feed = clips.feed(train)
+            if isinstance(part, FramePart):
+                part.standardise_by(feed.values)
+            return feed
+
+        return sides | {"audio": Side(part, clips.feed, lambda folder: pinned, train_feed)}
 
 
 @dataclass(kw_only=True, eq=False)

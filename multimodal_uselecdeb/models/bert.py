@@ -1,6 +1,7 @@
 """A fine-tuned text encoder, alone or fused with audio."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, ClassVar
 
 from pydantic import Field
@@ -8,13 +9,14 @@ from pydantic import Field
 from multimodal_uselecdeb.audio.hub import resolve_revision
 from multimodal_uselecdeb.corpus.text import spoken_text
 from multimodal_uselecdeb.errors import UselecdebError
-from multimodal_uselecdeb.harness.protocol import Examples, Inputs
+from multimodal_uselecdeb.harness.protocol import Inputs
 from multimodal_uselecdeb.models.audio import TUNED_FUSION, Fused, paper_audio
 from multimodal_uselecdeb.models.composed import Composed, Share, Side
 from multimodal_uselecdeb.models.encoder import EncoderPart
 from multimodal_uselecdeb.models.packing import PackedText, Style
 from multimodal_uselecdeb.models.pretrained import load_encoder
 from multimodal_uselecdeb.models.recipe import Budget
+from multimodal_uselecdeb.models.state import State
 
 DEFAULT_ENCODER = "google-bert/bert-base-uncased"
 _TUNED = {"learning_rate": 4e-5, "trainable": True, "text_dropout": 0.1}
@@ -41,9 +43,9 @@ class Bert(Composed):
         self.modalities += ("text",)
         self.resolved["revision"] = resolve_revision(self.encoder, self.revision)
 
-    def sides(self, train: Examples) -> dict[str, Side]:
+    def sides(self, outline: State) -> dict[str, Side]:
         max_length = self.max_length
-        tokenizer, encoder, pooler = load_encoder(
+        tokenizer, encoder, pooler = pretrained = load_encoder(
             self.encoder, self.resolved["revision"], max_length, self.placement.device
         )
         if self.is_paper and not pooler:
@@ -61,7 +63,10 @@ class Bert(Composed):
             tokens = tokenizer(texts, truncation=True, max_length=max_length)["input_ids"]
             return PackedText(tokens, encoder.pad_token, style)
 
-        return {"text": Side(part.requires_grad_(self.chosen.trainable), feed)}
+        def save_to(folder: Path) -> dict[str, Path]:
+            return {"encoder": pretrained.save_to(folder / "encoder")}
+
+        return {"text": Side(part.requires_grad_(self.chosen.trainable), feed, save_to)}
 
 
 @dataclass(kw_only=True, eq=False)

@@ -10,8 +10,9 @@ from multimodal_uselecdeb.models.audio import SMALL_NETWORK_BUDGET, TUNED_FUSION
 from multimodal_uselecdeb.models.composed import Composed, Share, Side
 from multimodal_uselecdeb.models.keras_layers import PaperWordPart
 from multimodal_uselecdeb.models.recurrent import WordPart
+from multimodal_uselecdeb.models.state import State
 from multimodal_uselecdeb.models.word_vectors import GLOVE, WordVectors
-from multimodal_uselecdeb.models.words import Vocabulary, WordTable
+from multimodal_uselecdeb.models.words import Lexicon, Vocabulary, WordTable, lexicon_of
 
 _TUNED = {"learning_rate": 3e-3, "trainable": False, "text_units": 128, "text_dropout": 0.3}
 
@@ -42,8 +43,12 @@ class Bilstm(Composed):
         self._vectors = WordVectors(self.embeddings)
         self.resolved |= {"revision": self._vectors.revision, "notice": self._vectors.notice}
 
-    def sides(self, train: Examples) -> dict[str, Side]:
-        vocabulary = Vocabulary(train["text"], self._vectors.open(), as_in_paper=self.is_paper)
+    def outline(self, train: Examples) -> State:
+        return super().outline(train) | {"lexicon": lexicon_of(train["text"], as_in_paper=self.is_paper)}
+
+    def sides(self, outline: State) -> dict[str, Side]:
+        lookup = self._vectors.open()
+        vocabulary = Vocabulary(Lexicon(*outline["lexicon"]), lookup, as_in_paper=self.is_paper)
         part = (PaperWordPart if self.is_paper else WordPart)(
             WordTable(vocabulary.vectors, self.chosen.trainable),
             vocabulary.vectors.shape[1],
@@ -51,7 +56,13 @@ class Bilstm(Composed):
             self.chosen.text_dropout,
         )
         placement = self.placement
-        return {"text": Side(part, lambda inputs: vocabulary.feed(inputs["text"], placement))}
+        return {
+            "text": Side(
+                part,
+                lambda inputs: vocabulary.feed(inputs["text"], placement),
+                lambda folder: {"embeddings": lookup.save_to(folder / "vectors")},
+            )
+        }
 
 
 @dataclass(kw_only=True, eq=False)

@@ -1,8 +1,11 @@
 """Baselines that read no input."""
 
+from pathlib import Path
+
 import numpy as np
 
 from multimodal_uselecdeb.harness.protocol import Examples, Inputs, Probabilities
+from multimodal_uselecdeb.models.state import read_state, write_state
 
 
 class Majority:
@@ -13,6 +16,12 @@ class Majority:
 
     def predict_proba(self, inputs: Inputs) -> Probabilities:
         return np.tile(self._shares, (len(inputs), 1))
+
+    def save_to(self, folder: Path) -> None:
+        write_state(folder, {"shares": self._shares})
+
+    def load_from(self, folder: Path) -> None:
+        self._shares = read_state(folder)["shares"]
 
 
 class Random(Majority):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
@@ -14,11 +15,13 @@ from torch import nn
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.protocol import Examples, Inputs, Probabilities
 from multimodal_uselecdeb.models.batches import Feed, Questions, Sentences
+from multimodal_uselecdeb.models.decision import Decision
 from multimodal_uselecdeb.models.device import DeviceChoice, PrecisionChoice, choose_placement
 from multimodal_uselecdeb.models.engine import Engine
 from multimodal_uselecdeb.models.fusion import FUSIONS, Classifier, Concatenation
 from multimodal_uselecdeb.models.keras_layers import Activation, dense_head
 from multimodal_uselecdeb.models.recipe import Budget, Recipe, keras_recipe
+from multimodal_uselecdeb.models.state import State, read_state, write_state
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 
@@ -42,7 +45,8 @@ _PREDICTED_PER_TRAINED = 16  # so that `batch_size` bounds the memory of both
 class Side(NamedTuple):
     part: nn.Module
     feed: Callable[[Inputs], Feed]
-    train_feed: Feed | None = None  # if the part was made from it
+    save_to: Callable[[Path], dict[str, Any]]  # what it has that is pretrained; gives the settings to load by
+    train_feed: Callable[[Inputs], Feed] | None = None  # if the part takes its scale from that split
 
 
 @dataclass(kw_only=True, eq=False)
@@ -79,7 +83,11 @@ class Composed:
         self.resolved: dict[str, Any] = values | asdict(self.placement)
         self.modalities: tuple[str, ...] = ()
 
-    def sides(self, train: Examples) -> dict[str, Side]:
+    def outline(self, train: Examples) -> State:
+        """All that the network's shape takes from the training split. Each side's class adds its own."""
+        return {"batch_size": self.training_recipe(len(train)).batch_size}
+
+    def sides(self, outline: State) -> dict[str, Side]:
         """Each side's class adds its own, the text first."""
         return {}
 
@@ -104,19 +112,33 @@ class Composed:
     def prepare(self, train: Examples) -> Sentences:
         """Make the untrained network and its engine. Gives the training split as they take it."""
         torch.manual_seed(self.seed)
-        sides = self.sides(train)
+        self._build(self.outline(train))
+        return Sentences([(side.train_feed or side.feed)(train) for side in self._sides])
+
+    def save_to(self, folder: Path) -> dict[str, Any]:
+        state = {"outline": self._outline, "weights": self.engine.state(), "decision": self.engine.decision}
+        write_state(folder, state)
+        return {name: value for side in self._sides for name, value in side.save_to(folder).items()}
+
+    def load_from(self, folder: Path) -> None:
+        state = read_state(folder)
+        with torch.random.fork_rng(devices=[]):
+            self._build(state["outline"])
+        self.engine.restore(state["weights"])
+        self.engine.decision = Decision(*state["decision"])
+        self.engine.predict_in(self.prediction_precision)
+
+    def _build(self, outline: State) -> None:
+        sides = self.sides(outline)
         parts = {name: side.part for name, side in sides.items()}
-        self._feeds = [side.feed for side in sides.values()]
-        self._predicted_at_once = min(
-            _MOST_PREDICTED[self.placement.device],
-            _PREDICTED_PER_TRAINED * self.training_recipe(len(train)).batch_size,
-        )
+        self._outline, self._sides = outline, list(sides.values())
         self.engine = Engine(Classifier(parts, self._head(parts)), self.placement)
-        return Sentences([side.train_feed or side.feed(train) for side in sides.values()])
 
     def questions(self, inputs: Inputs) -> Questions:
-        sentences = Sentences([feed(inputs) for feed in self._feeds])
-        return sentences.questions(self._predicted_at_once)
+        at_once = min(
+            _MOST_PREDICTED[self.placement.device], _PREDICTED_PER_TRAINED * self._outline["batch_size"]
+        )
+        return Sentences([side.feed(inputs) for side in self._sides]).questions(at_once)
 
     def training_recipe(self, size: int) -> Recipe:
         chosen = self.chosen

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -20,11 +22,12 @@ from multimodal_uselecdeb.models.context_networks import (
     labelling_lesson,
     window_course,
 )
-from multimodal_uselecdeb.models.decision import LogOdds, choose_decision
+from multimodal_uselecdeb.models.decision import Decision, LogOdds, choose_decision
 from multimodal_uselecdeb.models.device import DeviceChoice, PrecisionChoice, choose_placement
 from multimodal_uselecdeb.models.engine import Engine
 from multimodal_uselecdeb.models.pretrained import load_encoder
 from multimodal_uselecdeb.models.recipe import Recipe
+from multimodal_uselecdeb.models.state import State, read_state, write_state
 from multimodal_uselecdeb.models.transcripts import by_transcript
 from multimodal_uselecdeb.models.windows import Annotation, Debate, Window, lay_out
 
@@ -68,15 +71,14 @@ class Context:
 
     def fit(self, train: Examples, validation: Examples) -> None:
         names = [name for name in self.revisions for _ in range(self.members)]
-        self._members = [
-            _Member(self, name, train, seed=self.seed * len(names) + index)
-            for index, name in enumerate(names)
-        ]
+        self._classes = dict(zip(train["component"], train.labels.tolist(), strict=True))
+        self._members, losses = [], []
+        for index, name in enumerate(names):
+            member = _Member(self, name, guesses_words=self.pretraining_epochs > 0)
+            losses.append(member.train(train, self._classes, seed=self.seed * len(names) + index))
+            self._members.append(member)
         self._decision = choose_decision(self.log_odds(validation), validation.labels)
-        self.details = {
-            "train_losses": [member.losses for member in self._members],
-            "validation": self._decision._asdict(),
-        }
+        self.details = {"train_losses": losses, "validation": self._decision._asdict()}
 
     def predict_proba(self, inputs: Inputs) -> Probabilities:
         return self._decision.probabilities(self.log_odds(inputs))
@@ -87,26 +89,47 @@ class Context:
             log_odds[rows] = np.mean([member.read(transcript)[positions] for member in self._members], axis=0)
         return log_odds
 
+    def save_to(self, folder: Path) -> dict[str, Path | None]:
+        for index, member in enumerate(self._members):
+            member.pretrained.save_to(folder / f"encoder-{index}")
+        members = [member.engine.state() for member in self._members]
+        write_state(folder, {"members": members, "classes": self._classes, "decision": self._decision})
+        return {"encoder": folder / "encoder-0", "second_encoder": None}
+
+    def load_from(self, folder: Path) -> None:
+        state, self._members = read_state(folder), []
+        for index, weights in enumerate(state["members"]):
+            member = _Member(self, str(folder / f"encoder-{index}"))
+            member.restore(state["classes"], weights)
+            self._members.append(member)
+        self._decision = Decision(*state["decision"])
+
 
 class _Member:
     """One trained network of the ensemble."""
 
-    def __init__(self, settings: Context, name: str, train: Examples, seed: int) -> None:
-        placement, self._width = settings.placement, settings.max_length
-        self._tokenizer, encoder, _ = load_encoder(
+    def __init__(self, settings: Context, name: str, *, guesses_words: bool = False) -> None:
+        # A copy, so that the model and its members form no cycle and are freed at once.
+        self._settings, self._width = SimpleNamespace(**asdict(settings)), settings.max_length
+        self._placement = settings.placement
+        self.pretrained = load_encoder(
             name,
-            settings.revisions[name],
+            settings.revisions.get(name),
             self._width,
-            placement.device,
-            guesses_words=settings.pretraining_epochs > 0,
+            self._placement.device,
+            guesses_words=guesses_words,
         )
+        self._tokenizer = self.pretrained.tokenizer
         if self._tokenizer.cls_token_id is None or self._tokenizer.sep_token_id is None:
             raise UselecdebError(
                 f"{name!r} has no start and separator tokens to mark windows and turns with."
             )
-        self._pad_token = encoder.pad_token
+        self._pad_token = self.pretrained.encoder.pad_token
         self._read: dict[Transcript, LogOdds] = {}
         self._debates: dict[Transcript, Debate] = {}
+
+    def train(self, train: Examples, classes: dict[str, int], seed: int) -> list[float]:
+        settings, placement, encoder = self._settings, self._placement, self.pretrained.encoder
         wanted = []
         for transcript, rows, positions in by_transcript(train):
             annotations = {
@@ -123,24 +146,34 @@ class _Member:
             course = window_course([(debate, None) for debate, _ in wanted], teach)
             Engine(WordGuesser(encoder), placement).train(course, recipe, seed)
             encoder.model = encoder.model.base_model
-        classes = dict(zip(train["component"], train.labels.tolist(), strict=True))
-        self._engine = Engine(WindowClassifier(encoder, classes, settings.span_weight), placement)
+        self._build(classes)
         course = window_course(wanted, partial(labelling_lesson, self._pad_token))
         recipe = Recipe(settings.epochs, settings.batch_size, settings.learning_rate)
-        self.losses = self._engine.train(course, recipe, seed)
-        self._engine.predict_in(placement.precision)
+        losses = self.engine.train(course, recipe, seed)
+        self.engine.predict_in(placement.precision)
+        return losses
+
+    def restore(self, classes: dict[str, int], weights: State) -> None:
+        with torch.random.fork_rng(devices=[]):
+            self._build(classes)
+        self.engine.restore(weights)
+        self.engine.predict_in(self._placement.precision)
+
+    def _build(self, classes: dict[str, int]) -> None:
+        network = WindowClassifier(self.pretrained.encoder, classes, self._settings.span_weight)
+        self.engine = Engine(network, self._placement)
 
     def read(self, transcript: Transcript) -> LogOdds:
         """A whole debate at once, so that a sentence's score never depends on which others are asked for."""
         if transcript not in self._read:
             debate = self._debates.get(transcript) or Debate(transcript, self._tokenizer, self._width, {})
             windows = [window for shift in _SHIFTS for window in debate.windows(shift)]
-            size = max(_PREDICTION_TOKENS[self._engine.placement.device] // self._width, 1)
+            size = max(_PREDICTION_TOKENS[self._placement.device] // self._width, 1)
             questions = [
                 partial(self._question, windows[first : first + size])
                 for first in range(0, len(windows), size)
             ]
-            self._read[transcript] = self._engine.log_odds(questions, len(debate))
+            self._read[transcript] = self.engine.log_odds(questions, len(debate))
         return self._read[transcript]
 
     def _question(self, windows: Sequence[Window]) -> Question:

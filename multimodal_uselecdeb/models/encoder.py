@@ -13,7 +13,7 @@ from multimodal_uselecdeb.models.ragged import Encoding, Ragged
 class TokenEncoder(nn.Module):
     """The model's first output for each cell. A cell attends only to those of its own sentence or window."""
 
-    trains_in_half = True
+    trains_in_half = is_pretrained = True
 
     def __init__(self, model: Any, max_length: int) -> None:
         super().__init__()

@@ -17,6 +17,7 @@ from multimodal_uselecdeb.models.device import Placement
 from multimodal_uselecdeb.models.graphs import GraphedStep
 from multimodal_uselecdeb.models.network import Network
 from multimodal_uselecdeb.models.recipe import Recipe
+from multimodal_uselecdeb.models.state import State
 from multimodal_uselecdeb.models.update import Update
 from multimodal_uselecdeb.progress import track
 
@@ -55,7 +56,7 @@ class Engine:
                     best, best_weights = len(history) - 1, update.snapshot()
         self.network.load_state_dict(best_weights)
         self.kept_epoch = best
-        self._decision = Decision(history[best].threshold, history[best].validation_f1)
+        self.decision = Decision(history[best].threshold, history[best].validation_f1)
         return history
 
     def train(self, course: Course, recipe: Recipe, seed: int) -> list[float]:
@@ -70,8 +71,19 @@ class Engine:
             for weight in self.network.halved_weights():
                 weight.data = weight.data.bfloat16()
 
+    def state(self) -> State:
+        """The weights, but for a pretrained encoder's, which are saved as a Hugging Face folder."""
+        return {
+            name: (tensor.float() if tensor.is_floating_point() else tensor).cpu().numpy()
+            for name, tensor in self.network.own_weights().items()
+        }
+
+    def restore(self, state: State) -> None:
+        for name, tensor in self.network.own_weights().items():
+            tensor.copy_(torch.from_numpy(state[name]))
+
     def predict_proba(self, questions: Questions, size: int) -> Probabilities:
-        return self._decision.probabilities(self.log_odds(questions, size))
+        return self.decision.probabilities(self.log_odds(questions, size))
 
     def log_odds(self, questions: Questions, size: int) -> LogOdds:
         """For each of `size` sentences, the mean over the questions that ask about it."""

@@ -1,5 +1,7 @@
 """A model for CPUs: linear scores of each sentence's words, then a second stage over its surroundings."""
 
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,18 +12,23 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import KFold
-from sklearn.pipeline import make_pipeline, make_union
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.pipeline import make_union
+from sklearn.preprocessing import StandardScaler
 
 from multimodal_uselecdeb.corpus.schema import COMPONENTS
 from multimodal_uselecdeb.corpus.text import TOKEN, count_words, spoken_text
 from multimodal_uselecdeb.harness.protocol import Examples, Inputs, Probabilities, Transcript
-from multimodal_uselecdeb.models.decision import LogOdds, choose_decision
+from multimodal_uselecdeb.models.decision import Decision, LogOdds, choose_decision
+from multimodal_uselecdeb.models.state import as_fitted, fitted_state, read_state, write_state
 from multimodal_uselecdeb.models.transcripts import by_transcript
+from multimodal_uselecdeb.models.trees import Trees
+from multimodal_uselecdeb.storage import digest
 
 Table = NDArray[np.float64]
 
 _FOLDS = 5
+_SECONDS_A_WORD = 0.33
+_TABLES_KEPT = 256
 _NEIGHBOURS = (-2, -1, 1, 2)
 _SPANS = (3, 10, 40)  # sentences on each side
 
@@ -35,25 +42,28 @@ class Light:
             TfidfVectorizer(analyzer=_word_grams, sublinear_tf=True, min_df=2),
             TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 5), sublinear_tf=True, min_df=3),
         )
+        self._linear = Ridge(ridge)
+        self._scaler, self._regression = StandardScaler(), LogisticRegression(C=0.05, max_iter=500)
+        self._table = lru_cache(_TABLES_KEPT)(self._new_table)
 
     def fit(self, train: Examples, validation: Examples) -> None:
+        self._table.cache_clear()
         texts = [whole.text[at] for whole, at in zip(train["transcript"], train["position"], strict=True)]
         words = self._vectorizer.fit_transform(texts)
         components = np.array(
             [[component == name for name in COMPONENTS] for component in train["component"]]
         )
-        self._linear = Ridge(self._ridge).fit(words, components)
+        self._linear.fit(words, components)
         # The second stage must see training sentences scored as unseen ones will be.
         unseen = np.empty(components.shape)
         for kept, held in KFold(_FOLDS, shuffle=True, random_state=self._seed).split(unseen):
             unseen[held] = Ridge(self._ridge).fit(words[kept], components[kept]).predict(words[held])
-        self._tables: dict[Transcript, Table] = {}
-        for transcript, rows, positions in by_transcript(train):
-            scores = self._scores(transcript)
-            scores[positions] = unseen[rows]
-            self._tables[transcript] = _surroundings(transcript, scores)
+        self._unseen = {
+            digest(transcript.text): (positions, unseen[rows])
+            for transcript, rows, positions in by_transcript(train)
+        }
         features = self._features(train)
-        trees = HistGradientBoostingClassifier(
+        self._trees = HistGradientBoostingClassifier(
             learning_rate=0.03,
             max_iter=int(np.clip(len(train) // 45, 100, 400)),
             max_depth=4,
@@ -61,11 +71,8 @@ class Light:
             min_samples_leaf=50,
             early_stopping=False,
             random_state=self._seed,
-        )
-        regression = make_pipeline(
-            FunctionTransformer(_squashed), StandardScaler(), LogisticRegression(C=0.05, max_iter=500)
-        )
-        self._judges = [judge.fit(features, train.labels) for judge in (trees, regression)]
+        ).fit(features, train.labels)
+        self._regression.fit(self._scaler.fit_transform(_squashed(features)), train.labels)
         self._decision = choose_decision(self.log_odds(validation), validation.labels)
         self.details = {"validation": self._decision._asdict()}
 
@@ -76,19 +83,40 @@ class Light:
         if not len(inputs):
             return np.empty(0)
         features = self._features(inputs)
-        return np.asarray(np.mean([judge.decision_function(features) for judge in self._judges], axis=0))
+        linear = self._regression.decision_function(self._scaler.transform(_squashed(features)))
+        return np.asarray((self._trees.decision_function(features) + linear) / 2)
 
-    def _scores(self, transcript: Transcript) -> Table:
-        return np.asarray(self._linear.predict(self._vectorizer.transform(transcript.text)))
+    def save_to(self, folder: Path) -> None:
+        state = {name: fitted_state(estimator) for name, estimator in self._estimators().items()}
+        write_state(
+            folder,
+            state | {"trees": Trees.of(self._trees), "unseen": self._unseen, "decision": self._decision},
+        )
+
+    def load_from(self, folder: Path) -> None:
+        state = read_state(folder)
+        for name, estimator in self._estimators().items():
+            as_fitted(estimator, state[name])
+        self._trees, self._unseen = Trees(*state["trees"]), state["unseen"]
+        self._decision = Decision(*state["decision"])
+
+    def _estimators(self) -> dict[str, Any]:
+        words, characters = (vectorizer for _, vectorizer in self._vectorizer.transformer_list)
+        second_stage = {"scaler": self._scaler, "regression": self._regression}
+        return {"words": words, "characters": characters, "linear": self._linear} | second_stage
 
     def _features(self, inputs: Inputs) -> Table:
         rows, tables = [], []
         for transcript, own, positions in by_transcript(inputs):
-            if transcript not in self._tables:
-                self._tables[transcript] = _surroundings(transcript, self._scores(transcript))
             rows += own
-            tables.append(self._tables[transcript][positions])
+            tables.append(self._table(transcript)[positions])
         return np.concatenate(tables)[np.argsort(rows)]
+
+    def _new_table(self, transcript: Transcript) -> Table:
+        scores = self._linear.predict(self._vectorizer.transform(transcript.text))
+        if trained_on := self._unseen.get(digest(transcript.text)):
+            scores[trained_on[0]] = trained_on[1]
+        return _surroundings(transcript, scores)
 
 
 def _word_grams(text: str) -> list[str]:
@@ -98,8 +126,11 @@ def _word_grams(text: str) -> list[str]:
 
 def _surroundings(transcript: Transcript, scores: Table) -> Table:
     """A row for each sentence: its own scores and timing, its neighbours', and its place in its turn."""
-    start, end = np.array(transcript.start), np.array(transcript.end)
     words = np.array([count_words(text) for text in transcript.text])
+    start, end = np.array(transcript.start, dtype=float), np.array(transcript.end, dtype=float)
+    if np.isnan(start).all():  # a text with no times is taken as read at the debates' pace
+        end = np.cumsum(words * _SECONDS_A_WORD)
+        start = end - words * _SECONDS_A_WORD
     is_candidate = np.array([role == "candidate" for role in transcript.role])
     asks = np.array([text.endswith("?") for text in transcript.text])
     own = np.column_stack(

@@ -1,5 +1,6 @@
 """Lippi & Torroni (2016): an SVM on words, lemmas and tags, alone or with statistics of the MFCCs."""
 
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +14,7 @@ from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.protocol import Examples, Inputs, Probabilities
 from multimodal_uselecdeb.models.lippi_kernels import KernelMachine, candidates
 from multimodal_uselecdeb.models.lippi_terms import LAYERS, terms_of
+from multimodal_uselecdeb.models.state import as_fitted, fitted_state, read_state, write_state
 
 
 class Svm:
@@ -30,10 +32,12 @@ class Svm:
         self.modalities: tuple[str, ...] = ("text",)
         self.resolved: dict[str, Any] = {"notice": "trained on the validation split too"}
         self._column = "text"
+        self._pinned: dict[str, str] = {}
         if text == "recognised":
             maker = get_maker("recognised", recogniser)
             self.modalities, self._column = (f"recognised:{maker.spelling}",), "recognised_text"
             self.resolved |= {"revision": maker.commit, "recognition": maker.key}
+            self._pinned = {"recogniser": maker.spelling}
         elif recogniser != DEFAULT_RECOGNISER:
             raise UselecdebError("The setting `recogniser` goes with text=recognised.")
         if self._hears_voice:
@@ -54,6 +58,17 @@ class Svm:
         """The logistic function of the margin, which keeps the SVM's decision but is not calibrated."""
         second = expit(self._machine.margins(self.features(inputs)))
         return np.column_stack([1 - second, second])
+
+    def save_to(self, folder: Path) -> dict[str, str]:
+        transformers = [fitted_state(each) for each in (*self._vectorizers, self._scaler)]
+        write_state(folder, {"transformers": transformers, "machine": self._machine.state()})
+        return self._pinned
+
+    def load_from(self, folder: Path) -> None:
+        state = read_state(folder)
+        for transformer, own in zip((*self._vectorizers, self._scaler), state["transformers"], strict=True):
+            as_fitted(transformer, own)
+        self._machine.restore(state["machine"])
 
     def features(self, *splits: Inputs, fitting: bool = False) -> Any:
         """Words, lemmas, tags and the voice weigh the same, and a row's squared length is about 1."""

@@ -10,12 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
 from sklearn.model_selection import StratifiedKFold, train_test_split
 from sklearn.svm import SVC
 
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.metrics import class_measures
 from multimodal_uselecdeb.harness.protocol import Labels
+from multimodal_uselecdeb.models.state import State
 
 Floats = NDArray[np.float64]
 
@@ -60,8 +62,23 @@ class KernelMachine:
         scores = self._search(rows[searched], labels[searched])
         self.chosen, self.inner_macro_f1 = self._choices[int(scores.argmax())], float(scores.max())
         kernel = _kernel(self._products(rows, rows), _squares(rows), _squares(rows), self.chosen.gamma)
-        self._svm = _fitted(kernel, labels, self.chosen)
-        self._support = rows[self._svm.support_]
+        svm = _fitted(kernel, labels, self.chosen)
+        self._support, self._weights, self._intercept = rows[svm.support_], svm.dual_coef_[0], svm.intercept_
+
+    def state(self) -> State:
+        support = self._support
+        return {
+            "chosen": self.chosen,
+            "is_dense": self._is_dense,
+            "support": [support.data, support.indices, support.indptr],
+            "weights": self._weights,
+            "intercept": self._intercept,
+        }
+
+    def restore(self, state: State) -> None:
+        self.chosen, self._is_dense = Candidate(*state["chosen"]), state["is_dense"]
+        self._weights, self._intercept = state["weights"], state["intercept"]
+        self._support = csr_matrix(tuple(state["support"]), (len(self._weights), len(self._is_dense)))
 
     def margins(self, rows: Any) -> Floats:
         """Positive for the second class."""
@@ -69,7 +86,7 @@ class KernelMachine:
         for first in range(0, rows.shape[0], _ROWS_AT_ONCE):
             some = rows[first : first + _ROWS_AT_ONCE]
             kernel = _kernel(self._products(some, self._support), _squares(some), squares, self.chosen.gamma)
-            margins.append(_margins(self._svm, kernel))
+            margins.append(kernel @ self._weights + self._intercept)
         return np.concatenate(margins)
 
     def _search(self, rows: Any, labels: Labels) -> Floats:
@@ -83,7 +100,7 @@ class KernelMachine:
                 within, across = kernel[np.ix_(train, train)], kernel[np.ix_(held, train)]
                 for index, candidate in sharing:
                     svm = _fitted(within, labels[train], candidate)
-                    predicted = _margins(svm, across[:, svm.support_]) > 0
+                    predicted = across[:, svm.support_] @ svm.dual_coef_[0] + svm.intercept_ > 0
                     confusion = np.bincount(2 * labels[held] + predicted, minlength=4).reshape(2, 2)
                     scores[index, fold] = class_measures(confusion)[2].mean()
         means: Floats = scores.mean(axis=1)
@@ -115,8 +132,3 @@ def _kernel(products: Floats, left_squares: Floats, right_squares: Floats, gamma
 
 def _fitted(kernel: Floats, labels: Labels, candidate: Candidate) -> Any:
     return SVC(kernel="precomputed", C=candidate.C, class_weight="balanced").fit(kernel, labels)
-
-
-def _margins(svm: Any, kernel_of_support: Floats) -> Floats:
-    margins: Floats = kernel_of_support @ svm.dual_coef_[0] + svm.intercept_[0]
-    return margins

@@ -23,6 +23,11 @@ class Network(nn.Module):
         """Whether a step never waits for the device, as a CUDA graph requires."""
         return not any(getattr(module, "waits_for_device", False) for module in self.modules())
 
+    def own_weights(self) -> dict[str, torch.Tensor]:
+        """All of the state that lies outside a pretrained encoder."""
+        encoders = tuple(f"{name}." for name, each in self.named_modules() if hasattr(each, "is_pretrained"))
+        return {name: tensor for name, tensor in self.state_dict().items() if not name.startswith(encoders)}
+
     def halved_weights(self) -> list[nn.Parameter]:
         """Those that bf16 training holds in bf16, with no casts around each operation."""
         halved = (module for module in self.modules() if getattr(module, "trains_in_half", False))

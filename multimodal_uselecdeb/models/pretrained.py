@@ -3,6 +3,7 @@
 import copy
 import math
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
@@ -18,6 +19,16 @@ class Pretrained(NamedTuple):
     tokenizer: Any
     encoder: TokenEncoder
     pooler: nn.Module | None  # BERT's dense layer over the first token, if the checkpoint has it
+
+    def save_to(self, folder: Path) -> Path:
+        """As a folder that `load_encoder` and `transformers.AutoModel` read."""
+        weights = self.encoder.model.state_dict()
+        if self.pooler:
+            weights |= self.pooler.state_dict(prefix="pooler.")
+        with loading(str(folder)):
+            self.tokenizer.save_pretrained(folder)
+            self.encoder.model.save_pretrained(folder, state_dict=weights)
+        return folder
 
 
 def load_encoder(

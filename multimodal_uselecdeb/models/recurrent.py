@@ -57,15 +57,12 @@ class FramePart(nn.Module):
     mean: torch.Tensor
     scale: torch.Tensor
 
-    def __init__(
-        self, frames: torch.Tensor, strides: tuple[int, ...], filters: int, units: int, dropout: float
-    ) -> None:
+    def __init__(self, size: int, strides: tuple[int, ...], filters: int, units: int, dropout: float) -> None:
         super().__init__()
-        deviation, mean = torch.std_mean(frames[:: len(frames) // 200_000 + 1].float(), dim=0, correction=0)
-        self.register_buffer("mean", mean)
-        self.register_buffer("scale", 1 / deviation.clamp(min=1e-4))
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("scale", torch.ones(size))
         self.convolutions = nn.ModuleList(
-            nn.Conv1d(filters if layer else len(mean), filters, _KERNEL, stride, _KERNEL // 2)
+            nn.Conv1d(filters if layer else size, filters, _KERNEL, stride, _KERNEL // 2)
             for layer, stride in enumerate(strides)
         )
         self._strides = strides
@@ -73,6 +70,12 @@ class FramePart(nn.Module):
         self.lstm = MaskedBiLstm(filters, units)
         self.state_size = filters + 2 * units
         self.size = 2 * self.state_size + 1
+
+    def standardise_by(self, frames: torch.Tensor) -> None:
+        deviation, self.mean = torch.std_mean(
+            frames[:: len(frames) // 200_000 + 1].float(), dim=0, correction=0
+        )
+        self.scale = 1 / deviation.clamp(min=1e-4)
 
     def forward(self, batch: Ragged) -> Encoding:
         states, mask = in_bands(self._states, batch)

@@ -1,11 +1,14 @@
 """Logistic regression on TF-IDF of words, punctuation and their bigrams."""
 
+from pathlib import Path
+
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from multimodal_uselecdeb.corpus.text import spoken_text
 from multimodal_uselecdeb.harness.protocol import Examples, Inputs, Probabilities
-from multimodal_uselecdeb.models.decision import choose_decision
+from multimodal_uselecdeb.models.decision import Decision, choose_decision
+from multimodal_uselecdeb.models.state import as_fitted, fitted_state, read_state, write_state
 
 _STRENGTHS = (0.3, 1.0, 3.0, 10.0)
 
@@ -41,6 +44,16 @@ class Tfidf:
     def predict_proba(self, inputs: Inputs) -> Probabilities:
         features = self._vectorizer.transform(inputs["text"])
         return self._decision.probabilities(self._regression.decision_function(features))
+
+    def save_to(self, folder: Path) -> None:
+        state = {"vectorizer": fitted_state(self._vectorizer), "regression": fitted_state(self._regression)}
+        write_state(folder, state | {"decision": self._decision})
+
+    def load_from(self, folder: Path) -> None:
+        state = read_state(folder)
+        as_fitted(self._vectorizer, state["vectorizer"])
+        self._regression = as_fitted(LogisticRegression(), state["regression"])
+        self._decision = Decision(*state["decision"])
 
 
 def _normalised(text: str) -> str:

@@ -1,11 +1,15 @@
 """What the timestamps alone give away: the floor that an audio model has to beat."""
 
+from pathlib import Path
+
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from multimodal_uselecdeb.harness.protocol import Examples, Inputs, Probabilities
-from multimodal_uselecdeb.models.decision import choose_decision
+from multimodal_uselecdeb.models.decision import Decision, choose_decision
+from multimodal_uselecdeb.models.state import read_state, write_state
+from multimodal_uselecdeb.models.trees import Trees
 
 
 class Duration:
@@ -24,6 +28,13 @@ class Duration:
 
     def predict_proba(self, inputs: Inputs) -> Probabilities:
         return self._decision.probabilities(self._trees.decision_function(self._features(inputs)))
+
+    def save_to(self, folder: Path) -> None:
+        write_state(folder, {"trees": Trees.of(self._trees), "decision": self._decision})
+
+    def load_from(self, folder: Path) -> None:
+        state = read_state(folder)
+        self._trees, self._decision = Trees(*state["trees"]), Decision(*state["decision"])
 
     def _features(self, inputs: Inputs) -> NDArray[np.float64]:
         return np.column_stack([inputs["duration"]])

@@ -1,28 +1,60 @@
 """Pretrained word vectors: GloVe from the Hub or from a file, or a substitute made from a text encoder."""
 
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import huggingface_hub
 import numpy as np
 import pyarrow as pa
+import transformers
 from numpy.typing import NDArray
 from pyarrow import csv
 
-from multimodal_uselecdeb.audio.hub import resolve_revision
+from multimodal_uselecdeb.audio.hub import loading, resolve_revision
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.models.pretrained import read_checkpoint
+from multimodal_uselecdeb.models.state import has_state, read_state, write_state
 
 Vector = NDArray[np.float32]
-Lookup = Callable[[Sequence[str]], Vector]  # a row for each word, of NaN for an unknown one
 
 GLOVE = "glove"
 _REPOSITORY, _ARCHIVE, _MEMBER = "stanfordnlp/glove", "glove.6B.zip", "glove.6B.200d.txt"
 _SIZE = 200
 _GLOVE_DEVIATION = 0.4
+
+
+class Lookup:
+    """A table with a row for each of some words, or for each piece that a tokenizer knows."""
+
+    def __init__(self, table: Vector, words: Sequence[str] = (), tokenizer: Any = None) -> None:
+        self._table, self._words, self._tokenizer = table, words, tokenizer
+        self._rows = {word: [row] for row, word in enumerate(words)}
+
+    def __call__(self, words: Sequence[str]) -> Vector:
+        """The mean row of each word's pieces, or NaN for an unknown word."""
+        vectors = np.full((len(words), self._table.shape[1]), np.nan, dtype=np.float32)
+        for row, pieces in enumerate(self._pieces(words)):
+            if pieces:
+                vectors[row] = self._table[pieces].mean(axis=0)
+        return vectors
+
+    def _pieces(self, words: Sequence[str]) -> list[list[int]]:
+        if self._tokenizer is None or not words:
+            return [self._rows.get(word, []) for word in words]
+        split = self._tokenizer([f" {word}" for word in words], add_special_tokens=False)["input_ids"]
+        unknown = self._tokenizer.unk_token_id
+        return [[] if unknown in pieces else pieces for pieces in split]
+
+    def save_to(self, folder: Path) -> Path:
+        """All of it, since a saved model will meet words that it was not trained on."""
+        write_state(folder, {"table": self._table, "words": self._words})
+        if self._tokenizer is not None:
+            self._tokenizer.save_pretrained(folder)
+        return folder
 
 
 class WordVectors:
@@ -32,11 +64,13 @@ class WordVectors:
         is_file = self._file.is_file()
         if not is_file and self._file.suffix in (".txt", ".zip"):
             raise UselecdebError(f"There is no file of word vectors at {name}.")
-        self.revision = None if is_file else resolve_revision(name, "main")
+        self.revision = None if is_file or has_state(self._file) else resolve_revision(name, "main")
         is_glove = is_file and self._file.name in (_ARCHIVE, _MEMBER)
         self.notice = None if is_glove else f"word vectors from {name}, a substitute for GloVe 6B 200d"
 
     def open(self) -> Lookup:
+        if has_state(self._file):
+            return _from_saved(self._file)
         if self._file.is_file():
             return _from_file(self._file.resolve(), self._file.stat().st_mtime_ns)
         return (_from_encoder if self.revision else _from_encoder.__wrapped__)(self._name, self.revision)
@@ -64,9 +98,16 @@ def _from_file(path: Path, modified: int) -> Lookup:
         raise UselecdebError(
             f"{path} is not in GloVe's format, a word and its numbers on each line: {str(error)[:200]}"
         ) from error
-    rows = {word: row for row, word in enumerate(table.column(0).to_pylist())}
-    matrix = np.pad(matrix, ((0, 1), (0, 0)), constant_values=np.nan)
-    return lambda words: matrix[[rows.get(word, -1) for word in words]]
+    return Lookup(matrix, table.column(0).to_pylist())
+
+
+def _from_saved(folder: Path) -> Lookup:
+    state = read_state(folder)
+    if state["words"]:
+        return Lookup(state["table"], state["words"])
+    with loading(str(folder)):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    return Lookup(state["table"], tokenizer=tokenizer)
 
 
 def _read_table(path: Path) -> pa.Table:
@@ -96,16 +137,4 @@ def _from_encoder(name: str, revision: str | None) -> Lookup:
     table = table - table.mean(axis=0)
     table = table @ np.linalg.eigh(table.T @ table).eigenvectors[:, -_SIZE:]
     table *= _GLOVE_DEVIATION / table.std()
-    unknown = tokenizer.unk_token_id
-
-    def lookup(words: Sequence[str]) -> Vector:
-        vectors = np.full((len(words), table.shape[1]), np.nan, dtype=np.float32)
-        spaced = [f" {word}" for word in words]
-        for row, pieces in enumerate(
-            tokenizer(spaced, add_special_tokens=False)["input_ids"] if words else ()
-        ):
-            if pieces and unknown not in pieces:
-                vectors[row] = table[pieces].mean(axis=0)
-        return vectors
-
-    return lookup
+    return Lookup(table, tokenizer=tokenizer)

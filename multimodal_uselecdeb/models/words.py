@@ -38,14 +38,28 @@ class WordTable(nn.Module):
         return words.tokens._replace(values=nn.functional.embedding(tokens.flatten(), table), starts=starts)
 
 
+class Lexicon(NamedTuple):
+    words: list[str]  # the padding first
+    longest: int  # sentences are cut to this many
+
+
+def lexicon_of(texts: Sequence[str], *, as_in_paper: bool) -> Lexicon:
+    sentences = _split(texts, as_in_paper)
+    longest = max(round(np.percentile([len(words) for words in sentences], 99)), 1)
+    return Lexicon(list(dict.fromkeys(chain([""], *sentences))), longest)
+
+
+def _split(texts: Sequence[str], as_in_paper: bool) -> list[list[str]]:
+    pattern = _WORDS if as_in_paper else _WORDS_AND_MARKS
+    return [pattern.findall(spoken_text(text).lower().replace("’", "'")) for text in texts]
+
+
 class Vocabulary:
     """The training words. `as_in_paper` drops marks, and gives a word with no vector a random one."""
 
-    def __init__(self, texts: Sequence[str], lookup: Lookup, *, as_in_paper: bool) -> None:
+    def __init__(self, lexicon: Lexicon, lookup: Lookup, *, as_in_paper: bool) -> None:
         self._lookup, self._as_in_paper = lookup, as_in_paper
-        sentences = self._split(texts)
-        self._rows = {word: row for row, word in enumerate(dict.fromkeys(chain([""], *sentences)))}
-        self._longest = max(round(np.percentile([len(words) for words in sentences], 99)), 1)
+        self._rows, self._longest = {word: row for row, word in enumerate(lexicon.words)}, lexicon.longest
         self.vectors = self._vectors(list(self._rows))
         self.vectors[0] = 0
 
@@ -53,14 +67,10 @@ class Vocabulary:
         rows = self._rows.copy()
         numbered = [
             np.array([rows.setdefault(word, len(rows)) for word in words or [""]])
-            for words in self._split(texts)
+            for words in _split(texts, self._as_in_paper)
         ]
         unseen = torch.from_numpy(self._vectors(list(rows)[len(self._rows) :])).to(placement.device)
         return WordFeed(RaggedFeed(numbered, self._longest, placement, fixed=self._as_in_paper), unseen)
-
-    def _split(self, texts: Sequence[str]) -> list[list[str]]:
-        pattern = _WORDS if self._as_in_paper else _WORDS_AND_MARKS
-        return [pattern.findall(spoken_text(text).lower().replace("’", "'")) for text in texts]
 
     def _vectors(self, words: Sequence[str]) -> Vector:
         vectors = self._lookup(words)

@@ -74,14 +74,16 @@ def fill(
     *,
     jobs: int | None = None,
     ray: str | None = None,
+    save: Path | None = None,
     present_code: bool = False,
 ) -> list[Result]:
-    """Run what is missing. With `present_code`, the results of other code or devices do not count."""
+    """Run what is missing. With `present_code` or `save`, results of other code or devices do not count."""
     check_jobs(jobs)
     out = requests[0].out
     findings = Findings(out)
-    cells = [cell for cell in cells_of(requests, models, configs) if present_code or not findings.has(cell)]
-    return run_cells(cells, out, jobs=jobs, ray=ray) if cells else []
+    wanted = cells_of(requests, models, configs)
+    cells = wanted if present_code or save else [cell for cell in wanted if not findings.has(cell)]
+    return run_cells(cells, out, jobs=jobs, ray=ray, save=save) if cells else []
 
 
 def _cost(cell: Cell) -> float:

@@ -1,0 +1,138 @@
+"""The folder of `run --save`: a model for each seed, in `<task>/<config>/<model>-<key>/seed-N`."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from multimodal_uselecdeb.errors import UnknownNameError, UselecdebError
+from multimodal_uselecdeb.harness.results import (
+    RESULTS,
+    DamagedResultError,
+    Experiment,
+    Result,
+    damaged,
+    result_path,
+)
+from multimodal_uselecdeb.harness.saving import Blueprint, ModelFiles, restore
+from multimodal_uselecdeb.harness.trained import TrainedModel
+from multimodal_uselecdeb.storage import file_sha256, home, read_record, sha256, write_atomically
+
+RECORD = "saved_model.json"
+_DEEPEST = 4
+_REMEDY = "Copy it again, or repeat the run with --save."
+
+
+class SavedModel(BaseModel):
+    format_version: Literal[1] = 1
+    experiment: Experiment
+    seed: int
+    classes: tuple[str, ...]
+    blueprint: Blueprint
+    files: dict[str, str]  # the SHA-256 of each
+    predictions_sha256: str  # ties it to its result
+
+
+def save_model(root: Path, result: Result, classes: tuple[str, ...], model: ModelFiles) -> None:
+    folder = _folder_of(root, result)
+    record = SavedModel(
+        experiment=result.experiment,
+        seed=result.seed,
+        classes=classes,
+        blueprint=model.blueprint,
+        files={name: sha256(content) for name, content in model.contents.items()},
+        predictions_sha256=result.predictions_sha256,
+    )
+    for name, content in model.contents.items():
+        write_atomically(folder / name, content)
+    encoded = record.model_dump_json(indent=1).encode() + b"\n"
+    with suppress(OSError):  # the model then loads with `trust=True`
+        write_atomically(_mark_of(sha256(encoded)), b"")
+    # Written last: a model counts only once this file is there.
+    write_atomically(folder / RECORD, encoded)
+
+
+def is_saved(root: Path, result: Result) -> bool:
+    """Whether the very model that made this result is there, and whole."""
+    folder = _folder_of(root, result)
+    try:
+        record = _read(folder)
+        _check_files(folder, record)
+    except (FileNotFoundError, DamagedResultError):
+        return False
+    return record.predictions_sha256 == result.predictions_sha256
+
+
+def saved_models(root: str | Path) -> dict[Path, SavedModel]:
+    """By their folders."""
+    root = Path(root).expanduser()
+    paths = [path for depth in range(_DEEPEST + 1) for path in root.glob("*/" * depth + RECORD)]
+    return {path.parent: _read(path.parent) for path in sorted(paths)}
+
+
+def load_model(
+    folder: str | Path,
+    *,
+    task: str | None = None,
+    model: str | None = None,
+    config: str | None = None,
+    seed: int | None = None,
+    device: str | None = None,
+    trust: bool = False,
+) -> TrainedModel:
+    """Load a model that `run --save` stored in or under `folder`.
+
+    `task`, `model` and `config` choose among several. Without `seed`, it is the first, never the best.
+    A model with code of its own needs `trust` unless it was saved from this cache.
+    """
+    found = saved_models(folder)
+    if not found:
+        raise UselecdebError(f"{folder} holds no saved model. Name a folder that `run --save` wrote.")
+    for kind, wanted in (("task", task), ("model", model), ("config", config)):
+        found = _only(found, kind, wanted, lambda record, kind=kind: getattr(record.experiment, kind))
+    found = _only(found, "seed", seed, lambda record: record.seed)
+    entries = {record.experiment.key: path.parent for path, record in found.items()}
+    if len(entries) > 1:
+        lines = [f"{folder} holds several models. Choose by task, model or config, or name a folder:"]
+        raise UselecdebError("\n  ".join([*lines, *map(str, entries.values())]))
+    path, record = min(found.items(), key=lambda item: item[1].seed)
+    _check_files(path, record)
+    trust = trust or _mark_of(file_sha256(path / RECORD)).is_file()
+    try:
+        restored = restore(record.blueprint, path.resolve(), record.seed, trust=trust, device=device)
+    except ImportError as error:
+        raise UselecdebError(f"Cannot import the code of the model in {path}: {error}.") from error
+    return TrainedModel(restored, record.classes, record.experiment, record.seed)
+
+
+def _only(found: dict[Path, SavedModel], kind: str, wanted: object, value_of: Any) -> dict[Path, SavedModel]:
+    kept = {path: record for path, record in found.items() if wanted in (None, value_of(record))}
+    if not kept:
+        raise UnknownNameError(
+            f"saved {kind}", str(wanted), sorted({str(value_of(r)) for r in found.values()})
+        )
+    return kept
+
+
+def _folder_of(root: Path, result: Result) -> Path:
+    return root / result_path(Path(), result.experiment, result.seed).relative_to(RESULTS).with_suffix("")
+
+
+def _mark_of(record_hash: str) -> Path:
+    return home() / "saved-here" / record_hash
+
+
+def _read(folder: Path) -> SavedModel:
+    try:
+        return read_record(folder / RECORD, SavedModel, "format_version")
+    except ValidationError as error:
+        raise damaged(folder / RECORD, error, _REMEDY) from None
+
+
+def _check_files(folder: Path, record: SavedModel) -> None:
+    for name, checksum in record.files.items():
+        if not (folder / name).is_file():
+            raise DamagedResultError(f"The saved model lacks {folder / name}. {_REMEDY}")
+        if file_sha256(folder / name) != checksum:
+            raise DamagedResultError(f"{folder / name} is not the file that was saved. {_REMEDY}")
