@@ -42,6 +42,8 @@ def test_batches_waste_little_and_need_few_graphs():
     )
     assert lengths.sum() / sum(layout[0].size for layout in tight) > 0.95
     assert len({layout.shape for layout in steady}) <= 2
+    questions = Sentences([PackedText(sentences, 0, "tight")]).questions(64)
+    assert lengths.sum() / sum(make().inputs[0].cells[0].size for make in questions) > 0.95
     assert set(batches[0]) not in map(set, even_batches(lengths, 32, generator))
 
 

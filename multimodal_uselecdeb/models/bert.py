@@ -20,6 +20,7 @@ from multimodal_uselecdeb.models.state import State
 
 DEFAULT_ENCODER = "google-bert/bert-base-uncased"
 _TUNED = {"learning_rate": 4e-5, "trainable": True, "text_dropout": 0.1}
+_IDS_ONLY = {"return_attention_mask": False, "return_token_type_ids": False}  # a third of the time
 
 
 @dataclass(kw_only=True, eq=False)
@@ -60,7 +61,7 @@ class Bert(Composed):
 
         def feed(inputs: Inputs) -> PackedText:
             texts = [spoken_text(text) for text in inputs["text"]]
-            tokens = tokenizer(texts, truncation=True, max_length=max_length)["input_ids"]
+            tokens = tokenizer(texts, truncation=True, max_length=max_length, **_IDS_ONLY)["input_ids"]
             return PackedText(tokens, encoder.pad_token, style)
 
         def save_to(folder: Path) -> dict[str, Path]:

@@ -44,20 +44,21 @@ class PackedText:
         return Packed(cells, starts, self.lengths[examples])
 
     def _arrange(self, lengths: list[int]) -> tuple[int, list[list[int]]]:
-        if self._style == "padded":
+        # Prediction sorts by length, so most of its batches are full rows as they are.
+        if self._style == "padded" or (self._style == "tight" and min(lengths) >= max(lengths) - 1):
             return max(lengths), [[slot] for slot in range(len(lengths))]
         if self._style == "steady":
-            width = rounded_up(int(self.lengths.max()))
-            return width, fill_rows(lengths, width)
+            width = _rounded_up(int(self.lengths.max()))
+            return width, _fill_rows(lengths, width)
         # Narrow rows, because attention costs the square of the width: on a CPU, 704 tokens
         # train in half the time as 11 rows of 64 that they take as one row.
-        widths = [rounded_up(max(lengths)) + _WIDTH_STEP * extra for extra in range(3)]
+        widths = [_rounded_up(max(lengths)) + _WIDTH_STEP * extra for extra in range(3)]
         return min(
-            ((width, fill_rows(lengths, width)) for width in widths), key=lambda plan: plan[0] * len(plan[1])
+            ((width, _fill_rows(lengths, width)) for width in widths), key=lambda plan: plan[0] * len(plan[1])
         )
 
 
-def fill_rows(lengths: Sequence[int], width: int) -> list[list[int]]:
+def _fill_rows(lengths: Sequence[int], width: int) -> list[list[int]]:
     """First-fit decreasing: the indices of the sentences in each row."""
     rows: list[list[int]] = []
     room: list[int] = []
@@ -71,5 +72,5 @@ def fill_rows(lengths: Sequence[int], width: int) -> list[list[int]]:
     return rows
 
 
-def rounded_up(width: int) -> int:
+def _rounded_up(width: int) -> int:
     return -(-width // _WIDTH_STEP) * _WIDTH_STEP
