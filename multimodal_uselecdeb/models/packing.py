@@ -44,18 +44,18 @@ class PackedText:
         return Packed(cells, starts, self.lengths[examples])
 
     def _arrange(self, lengths: list[int]) -> tuple[int, list[list[int]]]:
-        # Prediction sorts by length, so most of its batches are full rows as they are.
-        if self._style == "padded" or (self._style == "tight" and min(lengths) >= max(lengths) - 1):
-            return max(lengths), [[slot] for slot in range(len(lengths))]
+        row_each = max(lengths), [[slot] for slot in range(len(lengths))]
+        if self._style == "padded":
+            return row_each
         if self._style == "steady":
             width = _rounded_up(int(self.lengths.max()))
             return width, _fill_rows(lengths, width)
         # Narrow rows, because attention costs the square of the width: on a CPU, 704 tokens
         # train in half the time as 11 rows of 64 that they take as one row.
         widths = [_rounded_up(max(lengths)) + _WIDTH_STEP * extra for extra in range(3)]
-        return min(
-            ((width, _fill_rows(lengths, width)) for width in widths), key=lambda plan: plan[0] * len(plan[1])
-        )
+        # Prediction sorts by length, so most of its batches are full rows as they are.
+        plans = [row_each, *((width, _fill_rows(lengths, width)) for width in widths)]
+        return min(plans, key=lambda plan: plan[0] * len(plan[1]))
 
 
 def _fill_rows(lengths: Sequence[int], width: int) -> list[list[int]]:
