@@ -1,9 +1,9 @@
 """Sound files as mono samples at 22,050 Hz, a block at a time, as `librosa.load` would give them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from itertools import chain, starmap
-from typing import IO, Any
+from itertools import groupby, starmap
+from operator import itemgetter
+from typing import IO
 
 import av
 import numpy as np
@@ -11,83 +11,68 @@ import soundfile
 import soxr
 
 from multimodal_uselecdeb.audio.layout import SAMPLE_RATE, Samples
+from multimodal_uselecdeb.audio.mp3 import mp3_blocks
+from multimodal_uselecdeb.audio.tracks import Block, sound_track, stated_seconds, track_blocks
 from multimodal_uselecdeb.errors import UselecdebError
 
-Block = tuple[Any, int]  # samples by channel, and their rate
+SUFFIXES = (
+    *(".wav", ".flac", ".mp3", ".m4a", ".aac", ".ogg", ".opus", ".aif", ".aiff", ".caf", ".wma", ".mka"),
+    *(".webm", ".mp4", ".m4v", ".mkv", ".mov", ".avi", ".wmv", ".flv", ".mpg", ".ts"),
+)
+LONGEST_SECONDS = 24 * 3600
+_RATES = range(1000, 768_001)
+# The power of the channels' sum over the sum of their powers: 1 if they are unrelated, 0 if they cancel.
+_CANCELLING = 0.2
 
-SUFFIXES = (".wav", ".flac", ".mp3", ".m4a", ".webm", ".mp4", ".mkv", ".ogg", ".opus")
-# FFmpeg goes by content, and would follow a playlist to other files and hosts.
-_CONTAINERS = "wav,w64,flac,mp3,aac,mov,mp4,matroska,webm,ogg"
-_LARGEST_JUMP_SECONDS = 0.1
-_BLOCK_SAMPLES = 1 << 16
 
-
-def decode(file: IO[bytes], name: str) -> Iterator[Samples]:
+def decode(file: IO[bytes], name: str, longest_seconds: float = LONGEST_SECONDS) -> Iterator[Samples]:
     try:
-        resampler = None
-        for block, rate in _mp3_blocks(file) if _is_whole_mp3(file, name) else _ffmpeg_blocks(file, name):
-            mono = block @ np.full(block.shape[1], 1 / block.shape[1], dtype=np.float32)
-            if rate == SAMPLE_RATE:
-                yield mono
-            else:
-                resampler = resampler or soxr.ResampleStream(rate, SAMPLE_RATE, 1)
-                yield resampler.resample_chunk(mono)
-        if resampler:
-            yield resampler.resample_chunk(np.empty(0, dtype=np.float32), last=True)
+        for rate, run in groupby(_blocks(file, name, longest_seconds), itemgetter(1)):
+            yield from _resampled((_mono(block, name) for block, _ in run), rate)
     except (av.FFmpegError, soundfile.SoundFileError, OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
+        cause = str(getattr(error, "strerror", None) or error).rstrip(".")
         raise UselecdebError(f"{name} is damaged or is not a recording: {cause}.") from error
 
 
-@contextmanager
-def _sound_track(file: IO[bytes], name: str) -> Iterator[Any]:
-    file.seek(0)
-    with av.open(file, "r", options={"format_whitelist": _CONTAINERS}, metadata_errors="ignore") as container:
-        if not container.streams.audio:
-            raise UselecdebError(f"{name} has no sound track.")
-        yield container.streams.audio[0]
+def _blocks(file: IO[bytes], name: str, longest_seconds: float) -> Iterator[Block]:
+    """A small file can hold days of silence, so the limit is on what it gives as well as what it states."""
+    too_long = UselecdebError(f"{name} lasts over {longest_seconds / 60:,.0f} minutes, which is the limit.")
+    with sound_track(file, name) as track:
+        read = mp3_blocks if track.container.format.name == "mp3" else track_blocks
+        if (stated_seconds(track) or 0) > longest_seconds:
+            raise too_long
+    seconds = 0.0
+    for block, rate in read(file, name):
+        if rate not in _RATES:
+            raise UselecdebError(
+                f"{name} has a sample rate of {rate:,} Hz. It must be {_RATES[0]:,} to {_RATES[-1]:,}."
+            )
+        if (seconds := seconds + len(block) / rate) > longest_seconds:
+            raise too_long
+        yield block, rate
 
 
-def _ffmpeg_blocks(file: IO[bytes], name: str) -> Iterator[Block]:
-    # FFmpeg only converts and regroups the samples: its own downmix and resampler differ from librosa's.
-    converter = av.AudioResampler("flt", frame_size=_BLOCK_SAMPLES)
-    with _sound_track(file, name) as track:
-        for frame in chain(_unbroken(track.container.decode(track), name), [None]):
-            for block in converter.resample(frame):
-                yield block.to_ndarray().reshape(block.samples, -1), block.sample_rate
+def _mono(block: Samples, name: str) -> Samples:
+    """The channels' mean. Where they would cancel, as with a miswired cable, those at fault are inverted."""
+    with np.errstate(all="ignore"):
+        products = block.T @ block
+    if not np.isfinite(products).all():
+        raise UselecdebError(f"{name} is damaged: some of its samples are not numbers.")
+    weights = np.full(len(products), 1 / len(products), dtype=np.float32)
+    if products.sum() < _CANCELLING * products.trace():
+        powers = products.diagonal()
+        # The first loud channel and not the loudest, which could change from block to block.
+        weights[products[np.argmax(powers > powers.max() / 10)] < 0] *= -1
+    return block @ weights
 
 
-def _unbroken(frames: Iterable[av.AudioFrame], name: str) -> Iterator[av.AudioFrame]:
-    """FFmpeg skips damaged data in silence, which would move every later sentence."""
-    due = None
-    for frame in frames:
-        if frame.time is not None:
-            if due is not None and abs(frame.time - due) > _LARGEST_JUMP_SECONDS:
-                raise UselecdebError(
-                    f"{name} is damaged: its sound jumps from {due:.1f} s to {frame.time:.1f} s."
-                )
-            due = frame.time + frame.samples / frame.sample_rate
-        yield frame
-
-
-def _mp3_blocks(file: IO[bytes]) -> Iterator[Block]:
-    """By librosa's decoder. FFmpeg's rounds differently, which moves the top contrast band by up to 3 dB."""
-    file.seek(0)
-    with soundfile.SoundFile(file) as sound:
-        while len(block := sound.read(_BLOCK_SAMPLES, "float32", always_2d=True)):
-            yield block, sound.samplerate
-
-
-def _is_whole_mp3(file: IO[bytes], name: str) -> bool:
-    """That decoder stops at the length in the header, which a joined or streamed mp3 understates."""
-    with _sound_track(file, name) as track:
-        if track.container.format.name != "mp3":
-            return False
-        seconds = sum(packet.duration or 0 for packet in track.container.demux(track)) * track.time_base
-    file.seek(0)
-    with suppress(soundfile.SoundFileError):  # it cannot open a file that starts in mid-frame
-        return bool(soundfile.info(file).duration > seconds - 0.25)
-    return False
+def _resampled(blocks: Iterable[Samples], rate: int) -> Iterator[Samples]:
+    if rate == SAMPLE_RATE:
+        yield from blocks
+    else:
+        resampler = soxr.ResampleStream(rate, SAMPLE_RATE, 1)
+        yield from map(resampler.resample_chunk, blocks)
+        yield resampler.resample_chunk(np.empty(0, dtype=np.float32), last=True)
 
 
 class TooShortError(UselecdebError):
