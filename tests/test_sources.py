@@ -1,5 +1,8 @@
+import contextlib
 import http.server
+import os
 import threading
+import traceback
 from collections import Counter
 from urllib.parse import unquote
 
@@ -25,6 +28,14 @@ def server(empty_home, monkeypatch):
             fault = host.faults[path].pop(0) if host.faults.get(path) else None
             if isinstance(fault, int):
                 return self.send_error(fault)
+            if fault == "endless":
+                self.send_response(200)
+                self.end_headers()
+                with contextlib.suppress(ConnectionError):
+                    for _ in range(200):
+                        self.wfile.write(bytes(2**20))
+                        host.requests["megabytes"] += 1
+                return None
             body = {"empty": b"", "wrong": b"<html>Sign in</html>"}.get(fault, FILES[path])
             self.send_response(200)
             self.send_header("Content-Length", str(len(body)))
@@ -77,6 +88,39 @@ def test_a_lasting_fault_is_named_and_the_retry_fetches_only_what_is_left(
     server.faults.clear()
     assert sources.fetch(PINS) == FILES
     assert server.requests[FIRST] == 1
+
+
+def test_an_endless_answer_is_cut_off(server, monkeypatch):
+    monkeypatch.setattr(sources, "_RETRIES", 0)
+    server.faults[FIRST] = ["endless"]
+    with pytest.raises(SourceCorruptError):
+        sources.fetch({FIRST: PINS[FIRST]})
+    assert server.requests["megabytes"] < 100
+
+
+def test_a_failing_host_is_not_asked_for_every_file(server):
+    pins = {f"owner/repo/abc/{number}": f"{number:064}" for number in range(50)}
+    server.faults |= {path: [503] * 3 for path in pins}
+    with pytest.raises(SourceUnavailableError, match="503"):
+        sources.fetch(pins)
+    assert len(server.requests) <= 8
+
+
+@pytest.mark.parametrize("fault", [403, "wrong"])
+def test_a_mirrors_password_is_not_shown(server, monkeypatch, fault):
+    monkeypatch.setenv("USELECDEB_SOURCES", os.environ["USELECDEB_SOURCES"].replace("//", "//me:s3cret@"))
+    server.faults[FIRST] = [fault] * 3
+    with pytest.raises((SourceUnavailableError, SourceCorruptError), match=r"127\.0\.0\.1") as caught:
+        sources.fetch(PINS)
+    assert "s3cret" not in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_folder_may_be_given_as_a_url(tmp_path, monkeypatch):
+    (path := tmp_path / "my sourcés 100%" / FIRST).parent.mkdir(parents=True)
+    path.write_bytes(FILES[FIRST])
+    for source in ((folder := path.parents[3]), folder.as_uri()):
+        monkeypatch.setenv("USELECDEB_SOURCES", str(source))
+        assert sources.fetch({FIRST: PINS[FIRST]}) == {FIRST: FILES[FIRST]}
 
 
 def test_a_damaged_download_is_fetched_again(server, empty_home):

@@ -1,12 +1,14 @@
 """The pinned upstream files: where they come from, and proof that they are the right ones."""
 
 import os
+import re
+import threading
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
-from multimodal_uselecdeb.errors import SourceCorruptError, SourceUnavailableError
+from multimodal_uselecdeb.errors import SourceCorruptError, SourceUnavailableError, UselecdebError
 from multimodal_uselecdeb.storage import home, sha256
 
 UPSTREAM = "https://raw.githubusercontent.com"
@@ -15,8 +17,10 @@ HOW_TO_SUPPLY = (
     "To supply the sources, set USELECDEB_SOURCES to a folder or base URL that holds them as "
     "<owner>/<repo>/<commit>/<path>. `uselecdeb sources DIR` fills such a folder on a machine with a network."
 )
-_TIMEOUT_SECONDS = 20
+_CONNECT_SECONDS, _READ_SECONDS = 7, 30
 _RETRIES = 2
+_LARGEST_BYTES = 32 * 2**20  # the largest pinned file has 2 MB
+_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
 
 
 def pinned(*owners: str) -> dict[str, str]:
@@ -28,12 +32,27 @@ def pinned(*owners: str) -> dict[str, str]:
 def fetch(files: Mapping[str, str]) -> dict[str, bytes]:
     """The verified content of each file, by its path."""
     source = os.environ.get("USELECDEB_SOURCES") or UPSTREAM
-    if not source.startswith(("http://", "https://")):
-        folder = Path(source.removeprefix("file://")).expanduser()
+    if not source.lower().startswith(("http://", "https://")):
+        folder = _folder_at(source)
         return {path: _read_local(folder / path, checksum) for path, checksum in files.items()}
+    has_failed = threading.Event()
+
+    def download(path: str) -> bytes:
+        """A host that does not answer is waited for once, not once for each file."""
+        try:
+            return b"" if has_failed.is_set() else _download(source, path, files[path])
+        except Exception:
+            has_failed.set()
+            raise
+
     with ThreadPoolExecutor(max_workers=8) as pool:
-        contents = pool.map(lambda path: _download(source, path, files[path]), files)
-        return dict(zip(files, contents, strict=True))
+        return dict(zip(files, pool.map(download, files), strict=True))
+
+
+def _folder_at(source: str) -> Path:
+    from urllib.request import url2pathname
+
+    return Path(url2pathname(urlsplit(source).path) if source.startswith("file:") else source).expanduser()
 
 
 def _read_local(path: Path, checksum: str) -> bytes:
@@ -61,15 +80,30 @@ def _download(base_url: str, path: str, checksum: str) -> bytes:
         home() / "downloads", "", registry={name: checksum}, urls={name: url}, retry_if_failed=_RETRIES
     )
     try:
-        return Path(cache.fetch(name, downloader=pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS))).read_bytes()
+        return Path(cache.fetch(name, downloader=_save)).read_bytes()
     except RequestException as error:
-        raise SourceUnavailableError(
-            f"Could not download {url} ({_cause(error)}). {HOW_TO_SUPPLY}"
-        ) from error
-    except ValueError as error:
-        raise SourceCorruptError(
-            f"{url} did not send the pinned file: its SHA-256 should be {checksum}. {HOW_TO_SUPPLY}"
-        ) from error
+        kind: type[UselecdebError] = SourceUnavailableError
+        problem = f"Could not download {url} ({_cause(error)})."
+    except ValueError:
+        kind = SourceCorruptError
+        problem = f"{url} did not send the pinned file: its SHA-256 should be {checksum}."
+    # A mirror's password would otherwise reach logs, in this message or in those of its causes.
+    raise kind(f"{_CREDENTIALS.sub('', problem)} {HOW_TO_SUPPLY}")
+
+
+def _save(url: str, target: str, _: object) -> None:
+    """pooch's own downloader takes all that a server sends, until the disk is full."""
+    import requests
+
+    with (
+        requests.get(url, stream=True, timeout=(_CONNECT_SECONDS, _READ_SECONDS)) as response,
+        Path(target).open("wb") as file,
+    ):
+        response.raise_for_status()
+        for chunk in response.iter_content(1 << 16):
+            file.write(chunk)
+            if file.tell() > _LARGEST_BYTES:
+                break
 
 
 def _cause(error: BaseException) -> str:
