@@ -6,6 +6,7 @@ it neither copies the corpus into a project nor shadows the installed package.
 
 import glob
 import logging
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -27,10 +28,12 @@ from multimodal_uselecdeb.corpus.configs import (
 from multimodal_uselecdeb.corpus.schema import SCHEMA
 from multimodal_uselecdeb.corpus.store import Corpus, cached_corpus, membership_column, open_corpus
 from multimodal_uselecdeb.errors import UselecdebError
-from multimodal_uselecdeb.storage import write_atomically
+from multimodal_uselecdeb.storage import home, write_atomically
 
 Entry = dict[str, Any]
 
+# `datasets` takes the first for a chain of file systems and the second for a variable. It has no escape.
+MISREAD_IN_PATHS = r"::|\$[\w{]"
 # `datasets` lets this file override the header of README.md, which the package folder tracks in git.
 _CARD = ".huggingface.yaml"
 _REAL_CORPORA: tuple[CorpusName, ...] = ("us", "uk")
@@ -119,5 +122,13 @@ def _prepare_sample(folder: Path) -> None:
     """
     import datasets
 
-    for config in configs_of("sample"):
-        datasets.load_dataset_builder(str(folder), config.name).download_and_prepare()
+    try:
+        for config in configs_of("sample"):
+            datasets.load_dataset_builder(str(folder), config.name).download_and_prepare()
+    except FileNotFoundError as error:
+        if not (odd := re.search(MISREAD_IN_PATHS, home().as_posix())):
+            raise
+        raise UselecdebError(
+            f"`load_dataset` cannot read {home()}, which has {odd[0]!r} in it. "
+            "Choose another USELECDEB_HOME, or use `mu.load`."
+        ) from error

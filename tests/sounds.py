@@ -5,7 +5,15 @@ import numpy as np
 
 from multimodal_uselecdeb.audio import FEATURE_GROUPS, SAMPLE_RATE
 
-CODECS = {"wav": "pcm_s16le", "flac": "flac", "mp3": "mp3", "m4a": "aac", "webm": "libopus", "mp4": "aac"}
+CODECS = {
+    "wav": "pcm_s16le",
+    "flac": "flac",
+    "mp3": "mp3",
+    "m4a": "aac",
+    "webm": "libopus",
+    "mp4": "aac",
+    "ts": "aac",
+}
 
 
 def glide(seconds, rate):

@@ -41,7 +41,14 @@ class SpeechModel:
         self.rate: int = self.extractor.sampling_rate
 
     def resampled(self, clip: Samples, sample_rate: int) -> Samples:
-        samples = np.asarray(clip, dtype=np.float32)
+        given = np.asarray(clip)
+        # The models would give text or numbers for these too, and they would mean nothing.
+        if given.ndim != 1 or given.dtype.kind != "f" or not np.isfinite(given).all():
+            raise UselecdebError(
+                f"A clip must be mono, finite floats, not {given.dtype} of shape {given.shape}. "
+                "For one clip, pass [clip]."
+            )
+        samples = given.astype(np.float32, copy=False)
         return samples if sample_rate == self.rate else soxr.resample(samples, sample_rate, self.rate)
 
     def inputs(self, windows: Sequence[Samples]) -> Any:

@@ -23,11 +23,15 @@ from multimodal_uselecdeb.harness.registry import ModelSpec
 
 LOOPBACK = "127.0.0.1"
 PRIVATE = "local"  # in place of an address: a node that lasts as long as the run
+# Nodes are started through Ray's private classes. Before raising this, read what a new release starts.
+CHECKED_RELEASE = "2.61"
 _ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # On any system. Ray then does not look for its address by connecting a socket towards a public host.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_enable_metrics_collection": "0",
+    # Under `uv run`, Ray would send the whole working directory to the cluster, and install it there.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "RAY_AIR_NEW_OUTPUT": "0",  # which prints a banner at any verbosity
@@ -50,7 +54,8 @@ def import_ray(purpose: str = "A cluster") -> Any:
     with needing_extra("ray", purpose):
         import ray
         from ray._private import ray_constants
-    ray_constants.ENABLE_RAY_CLUSTER = False  # in case Ray was imported earlier
+    # In case Ray was imported earlier.
+    ray_constants.ENABLE_RAY_CLUSTER = ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
     return ray
 
 
@@ -60,12 +65,14 @@ def node(
 ) -> Iterator[Any]:
     """A head that listens on `host` and `port`, or a node that joins the head at `join`."""
     ray = import_ray()
+    if not ray.__version__.startswith(f"{CHECKED_RELEASE}."):
+        raise UselecdebError(
+            f"This release cannot turn off the dashboard and the cloud look-ups of Ray {ray.__version__}. "
+            f'Install "ray[tune]=={CHECKED_RELEASE}.*".'
+        )
     from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
     from ray._private.node import Node
     from ray._private.parameter import RayParams
-
-    if not hasattr(Node, "start_api_server"):
-        raise UselecdebError(f"This release cannot turn off the dashboard of Ray {ray.__version__}.")
 
     class QuietNode(Node):
         def start_api_server(self, **_: object) -> None:
@@ -173,3 +180,5 @@ def _explaining(ray: Any, address: str) -> Iterator[None]:
             f"Cannot use Ray at {address}: {error.__cause__ or error}\n"
             "Every node needs the head's token, and a run must start on one of the nodes."
         ) from error
+    except (RuntimeError, ValueError) as error:  # as for another version of Python, or too much code to send
+        raise UselecdebError(f"Cannot use Ray at {address}: {error}") from error

@@ -1,6 +1,8 @@
 """A folder that holds the data and its card, which `load_dataset` reads without this package."""
 
 import json
+import logging
+import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +17,7 @@ from multimodal_uselecdeb.audio.store import FeatureStore, stored_sources
 from multimodal_uselecdeb.corpus.card import render_card
 from multimodal_uselecdeb.corpus.configs import DEFAULT_CONFIG, SAMPLE_NOTICE, CorpusName
 from multimodal_uselecdeb.errors import UselecdebError
-from multimodal_uselecdeb.folder import config_entries, open_corpora
+from multimodal_uselecdeb.folder import MISREAD_IN_PATHS, config_entries, open_corpora
 from multimodal_uselecdeb.storage import atomic_file, read_record, write_atomically
 
 CARD = "README.md"
@@ -81,9 +83,14 @@ def export(folder: Path, *, sample_only: bool = False, audio: Sequence[str] | No
             shutil.copyfileobj(original, copy)
     write_atomically(folder / CARD, f"---\n{header}{configs}---\n{body}".encode())
     for file in (folder / DATA).iterdir():
-        if file.name in earlier and file.name not in files:
+        is_half_written = file.match(".*.parquet.*.partial")  # by an export that was killed
+        if is_half_written or (file.name in earlier and file.name not in files):
             file.unlink()
     _write_manifest(folder, manifest)
+    if odd := re.search(rf"[*?[]|{MISREAD_IN_PATHS}", folder.resolve().as_posix()):
+        logging.getLogger(__name__).warning(
+            "`datasets` cannot load from a path with %r in it. Move or push %s first.", odd[0], folder
+        )
     return manifest
 
 

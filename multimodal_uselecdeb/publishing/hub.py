@@ -1,13 +1,16 @@
 """Upload an export to the Hugging Face Hub."""
 
+from fnmatch import fnmatchcase
 from pathlib import Path
 
-from huggingface_hub import HfApi, get_token
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
 from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
 
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.publishing.export import CARD, DATA, MANIFEST, Export
+
+_DATA_FILE = f"{DATA}/*-{'[0-9a-f]' * 16}.parquet"
 
 
 def check_destination(repository: str) -> None:
@@ -38,12 +41,17 @@ def push(folder: Path, manifest: Export, repository: str, *, public: bool) -> st
             raise UselecdebError(
                 f"{created.repo_id} holds something else than an export, so nothing was sent."
             )
-        api.upload_folder(
-            repo_id=created.repo_id,
+        sent = [CARD, MANIFEST, *(f"{DATA}/{name}" for name in manifest.files)]
+        outdated = sorted(path for path in there - set(sent) if fnmatchcase(path, _DATA_FILE))
+        # `upload_folder` may make several commits, between which the card would name files that are gone.
+        api.create_commit(
+            created.repo_id,
+            [
+                *map(CommitOperationDelete, outdated),
+                *(CommitOperationAdd(path, folder / path) for path in sent),
+            ],
             repo_type="dataset",
-            folder_path=folder,
-            allow_patterns=[CARD, MANIFEST, *(f"{DATA}/{name}" for name in manifest.files)],
-            delete_patterns=f"{DATA}/*-{'[0-9a-f]' * 16}.parquet",
+            parent_commit=found.sha,  # so that the checks above still hold
             commit_message=f"Export from multimodal_uselecdeb {manifest.package_version}",
         )
     except UselecdebError:
