@@ -1,5 +1,6 @@
 """`mu.load`."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -8,21 +9,22 @@ import pyarrow as pa
 from datasets.table import InMemoryTable, MemoryMappedTable, concat_tables
 
 from multimodal_uselecdeb.audio.sources import get_source, without_source
-from multimodal_uselecdeb.corpus.builder import MultimodalUSElecDeb
-from multimodal_uselecdeb.corpus.configs import DEFAULT_CONFIG, Config, get_config
+from multimodal_uselecdeb.corpus.builder import MultimodalUSElecDeb, OwnBuilder
+from multimodal_uselecdeb.corpus.configs import DEFAULT_CONFIG, Config, ConfigName, get_config
+from multimodal_uselecdeb.corpus.own.store import describe
 from multimodal_uselecdeb.errors import UnknownNameError
 from multimodal_uselecdeb.storage import digest
 
 
 def load(
-    config: str = DEFAULT_CONFIG,
+    config: ConfigName = DEFAULT_CONFIG,
     *,
     audio: str | None = None,
     split: str | None = None,
     replicate: int | None = None,
     streaming: bool = False,
 ) -> Any:
-    """Load a config from any folder, building what is missing.
+    """Load a config, or your own table by its path, from any folder, building what is missing.
 
     Returns what `datasets.load_dataset` would: a `DatasetDict`, one `Dataset` if `split` is given, or
     their iterable forms. `audio` adds the features of that source, as does a name such as
@@ -34,7 +36,9 @@ def load(
         selection = selection.with_replicate(replicate)
     if split is not None and split.isalpha() and split not in (*selection.splits, "all"):
         raise UnknownNameError("split", split, selection.splits)
-    builder = MultimodalUSElecDeb(selection.name)
+    if selection.corpus == "own":
+        logging.getLogger(__name__).warning(describe(selection))
+    builder = (OwnBuilder if selection.corpus == "own" else MultimodalUSElecDeb)(selection.handle)
     if streaming and source is None:
         return builder.as_streaming_dataset(split)
     builder.download_and_prepare()

@@ -20,6 +20,7 @@ DEBATES, SIZE = 13, 100
 CODES = np.repeat(np.arange(DEBATES), SIZE)
 TRUTH = np.arange(len(CODES)) % 2
 ANSWERS = SimpleNamespace(
+    corpus=SimpleNamespace(unit="debate", data_hash=""),
     task=TASKS["asd"],
     labels=TRUTH,
     ids=pa.array(range(len(CODES))),

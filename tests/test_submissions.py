@@ -10,7 +10,7 @@ from sklearn.metrics import f1_score
 import multimodal_uselecdeb as mu
 from multimodal_uselecdeb.harness.answers import Grader
 from multimodal_uselecdeb.harness.leaderboard import read_entries
-from multimodal_uselecdeb.publishing import table_files
+from multimodal_uselecdeb.publishing import prediction_files
 from multimodal_uselecdeb.publishing.prediction_files import read_predictions
 
 LABELS, CHANCES = ["id", "label"], ["id", "p_other", "p_argument"]
@@ -145,7 +145,7 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(tmp_path_factory, s
 
 @pytest.mark.parametrize(("limit", "message"), [("MAX_ROWS", "over 50 rows"), ("MAX_BYTES", "is over")])
 def test_a_file_past_the_limits_is_refused(out, monkeypatch, limit, message):
-    monkeypatch.setattr(table_files, limit, 50)
+    monkeypatch.setattr(prediction_files, limit, 50)
     with pytest.raises(mu.UselecdebError, match=message):
         enter(out)
 

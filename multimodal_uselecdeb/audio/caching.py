@@ -7,6 +7,7 @@ from multimodal_uselecdeb.audio.made_store import MadeStore
 from multimodal_uselecdeb.audio.makers import Maker
 from multimodal_uselecdeb.audio.making import make
 from multimodal_uselecdeb.audio.originals import Originals
+from multimodal_uselecdeb.audio.own_store import OwnStore
 from multimodal_uselecdeb.audio.sources import VOICES, AudioSource
 from multimodal_uselecdeb.audio.store import FeatureStore, Part
 from multimodal_uselecdeb.corpus.configs import Config
@@ -16,15 +17,18 @@ from multimodal_uselecdeb.errors import UselecdebError, needing_extra
 def open_store(config: Config, source: AudioSource) -> FeatureStore:
     if config.protocol == "unsplit":
         raise UselecdebError(f"Only labelled sentences have audio, so config {config.name!r} has none.")
-    return FeatureStore(config.corpus, source)
+    return OwnStore(config, source) if config.corpus == "own" else FeatureStore(config.corpus, source)
 
 
 def ready_parts(store: FeatureStore) -> dict[str, Part]:
-    """What the store has, after speaking whatever a voice lacks. Original audio is never made up."""
+    """What the store has, after speaking whatever a voice lacks. Original audio is never made up.
+
+    A user's table names its recordings, so their features are made here too.
+    """
     parts = store.parts()
-    if store.source.kind in VOICES and len(parts) < len(store.slots):
+    if (store.source.kind in VOICES or isinstance(store, OwnStore)) and len(parts) < len(store.slots):
         for debate, problem in cache_features(store, Originals()).items():
-            raise UselecdebError(f"{debate}: {problem}")
+            raise UselecdebError(store.explained(debate, problem))
         parts = store.parts()
     if not parts:
         raise UselecdebError(
@@ -86,6 +90,12 @@ def _check(store: FeatureStore, originals: Originals) -> None:
         if originals != Originals():
             raise UselecdebError(
                 "--recordings, --download, --offset, --pickle and the check go with --audio original."
+            )
+    elif isinstance(store, OwnStore):
+        if originals not in (Originals(), Originals(check=False)):
+            raise UselecdebError(
+                "A table names its own recordings and times, so it takes no --recordings, --download, "
+                "--offset, --pickle or check."
             )
     elif has_recordings == bool(originals.pickle):
         raise UselecdebError(

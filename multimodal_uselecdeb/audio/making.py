@@ -12,6 +12,7 @@ from multimodal_uselecdeb.audio.jobs import Job, Problems
 from multimodal_uselecdeb.audio.layout import Samples
 from multimodal_uselecdeb.audio.made_store import Made, MadeStore
 from multimodal_uselecdeb.audio.makers import Maker
+from multimodal_uselecdeb.audio.own_store import OwnStore
 from multimodal_uselecdeb.audio.sources import VOICES
 from multimodal_uselecdeb.errors import UselecdebError, needing_extra
 from multimodal_uselecdeb.progress import note, track
@@ -23,19 +24,31 @@ _AT_ONCE = 256
 
 
 def ready_values(made: MadeStore, debate_of: Mapping[str, str]) -> Made:
-    """A value for each of these sentences. A voice speaks those that lack one; original audio cannot."""
+    """A value for each of these sentences. Those that lack one are heard now, if their sound is at hand."""
     debates = list(dict.fromkeys(debate_of.values()))
     values = made.read(debates)
     if lacking := {id_ for id_ in debate_of if id_ not in values}:
-        if made.features.source.kind in VOICES:
-            with needing_extra("audio", "Speaking sentences"):
-                from multimodal_uselecdeb.audio.voices import repeated_jobs
-            for debate, problem in make(made, repeated_jobs(made.features, made.parts), lacking).items():
-                raise UselecdebError(f"{debate}: {problem}")
+        if jobs := _jobs_at_hand(made):
+            for debate, problem in make(made, jobs, lacking).items():
+                raise UselecdebError(made.features.explained(debate, problem))
             values = made.read(debates)
         if absent := [id_ for id_ in debate_of if id_ not in values]:
             raise UselecdebError(_how_to_make(made, absent, debate_of[absent[0]]))
     return values
+
+
+def _jobs_at_hand(made: MadeStore) -> list[Job]:
+    """A voice can speak again, and a user's table names its recordings."""
+    if made.features.source.kind in VOICES:
+        with needing_extra("audio", "Speaking sentences"):
+            from multimodal_uselecdeb.audio.voices import repeated_jobs
+        return repeated_jobs(made.features, made.parts)
+    if isinstance(made.features, OwnStore):
+        with needing_extra("audio", "Reading recordings"):
+            from multimodal_uselecdeb.audio.own_clips import own_sounds
+        # Only to be heard: their features are stored already.
+        return [Job(slot, origin, dict, clips) for slot, origin, clips in own_sounds(made.features)]
+    return []
 
 
 def make(made: MadeStore, jobs: Iterable[Job], ids: Collection[str], device: str = "auto") -> Problems:
@@ -74,9 +87,14 @@ def _load(maker: Maker, device: str) -> Listener:
 def _how_to_make(made: MadeStore, absent: list[str], debate: str) -> str:
     store, maker, origin = made.features, made.maker, made.parts[debate].origin
     command = ["uselecdeb", "features", "--audio", store.source.name]
-    command += {"us": [], "uk": ["--config", "uk2015"], "sample": ["--config", "sample"]}[store.corpus]
+    if isinstance(store, OwnStore):
+        command += ["--config", str(store.table)]
+    else:
+        command += {"us": [], "uk": ["--config", "uk2015"], "sample": ["--config", "sample"]}[store.corpus]
     if store.source.kind in VOICES:
         cause = "The stored features were spoken by another release, or from other text."
+    elif isinstance(store, OwnStore):
+        cause = "A recording changed during the run."
     else:
         command += ["--recordings", "PATH"]
         has_sound = "recording" in origin or "clips" in origin

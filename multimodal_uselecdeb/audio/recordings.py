@@ -14,6 +14,8 @@ from multimodal_uselecdeb.audio.decoding import SUFFIXES, TooShortError, cut, de
 from multimodal_uselecdeb.audio.jobs import Clips, Job, Problems
 from multimodal_uselecdeb.audio.layout import SAMPLE_RATE, to_samples
 from multimodal_uselecdeb.audio.originals import Originals
+from multimodal_uselecdeb.audio.own_clips import own_sounds
+from multimodal_uselecdeb.audio.own_store import OwnStore
 from multimodal_uselecdeb.audio.sound_jobs import sound_job
 from multimodal_uselecdeb.audio.store import FeatureStore, Slot
 from multimodal_uselecdeb.corpus.schema import Row
@@ -30,6 +32,8 @@ _UNEDITED_SECONDS = 900
 
 def recording_jobs(store: FeatureStore, originals: Originals, device: str) -> tuple[list[Job], Problems]:
     """A job for each debate with a recording in the user's folder or, on request, at its link."""
+    if isinstance(store, OwnStore):  # its times are for these very files, so they need no check
+        return [sound_job(*sound, device) for sound in own_sounds(store)], {}
     folder, offsets = originals.recordings, originals.offsets
     for debate in offsets:
         if debate not in store.slots:

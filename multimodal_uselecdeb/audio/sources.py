@@ -1,9 +1,11 @@
 """The names of the audio sources. One never stands in for another."""
 
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from multimodal_uselecdeb.corpus.configs import ConfigName, is_table
 from multimodal_uselecdeb.errors import UnknownNameError, UselecdebError
 
 ORIGINAL = "original"
@@ -34,13 +36,21 @@ class AudioSource:
         return f"{config}-{self.name}"
 
 
-def without_source(configs: Iterable[str], audio: str | None) -> tuple[list[str], str | None]:
+def without_source(configs: Iterable[ConfigName], audio: str | None) -> tuple[list[str], str | None]:
     """Take the source off names such as `full-tts_male`."""
-    parts = [config.partition("-") for config in configs]
-    named = sorted({source for _, _, source in parts if source} | ({audio} if audio is not None else set()))
+    parts = [_parted(os.fspath(config)) for config in configs]
+    named = sorted({source for _, source in parts if source} | ({audio} if audio is not None else set()))
     if len(named) > 1:
         raise UselecdebError(f"Name one audio source, not {' and '.join(named)}.")
-    return list(dict.fromkeys(name for name, _, _ in parts)), named[0] if named else None
+    return list(dict.fromkeys(name for name, _ in parts)), named[0] if named else None
+
+
+def _parted(config: str) -> tuple[str, str]:
+    """A table's path may have hyphens of its own, so there a source follows the extension."""
+    if not is_table(config):
+        return config.partition("-")[::2]
+    sourced = re.fullmatch(r"(.*\.\w+)-(\w+)", config)
+    return (sourced[1], sourced[2]) if sourced else (config, "")
 
 
 def get_source(name: str, words_per_minute: int | None = None) -> AudioSource:

@@ -131,6 +131,14 @@ class FeatureStore:
                 pa.ipc.open_stream(pa.memory_map(str(piece))).read_all() if isinstance(piece, Path) else piece
             )
 
+    @cached_property
+    def slot_names(self) -> list[str]:
+        """For each of `sentences`."""
+        return [name for name, slot in self.slots.items() for _ in slot.sentences]
+
+    def explained(self, slot: str, problem: str) -> str:
+        return f"{slot}: {problem}"
+
     def rows_of(self, ids: pa.ChunkedArray) -> list[int]:
         rows: list[int] = pc.index_in(ids, self.sentences["id"].combine_chunks()).to_pylist()
         return rows

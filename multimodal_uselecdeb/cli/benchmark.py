@@ -166,6 +166,9 @@ def list_names() -> None:
 
     show_names("Models", model_descriptions())
     show_names("Tasks", {name: task.description for name, task in TASKS.items()})
-    show_names("Configs", {config.name: config.description for config in BASE_CONFIGS})
+    configs = {config.name: config.description for config in BASE_CONFIGS}
+    show_names(
+        "Configs", configs | {"FILE.csv": "your own table of labelled sentences; also .tsv, .jsonl, .parquet"}
+    )
     show_names("Audio sources", SOURCES)
     show_names("Suites", {name: suite.description for name, suite in SUITES.items()})

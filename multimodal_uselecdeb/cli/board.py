@@ -16,7 +16,9 @@ _PROBLEMS_SHOWN = 20
 Folder = Annotated[Path, typer.Argument(help="A folder that `run --out` wrote.", metavar="[DIR]")]
 In = Annotated[Path, typer.Option("--in", "--out", help="The folder of the results.", metavar="DIR")]
 Task = Annotated[str | None, typer.Option("--task", help="asd, acc or claim.", metavar="TASK")]
-Config = Annotated[str | None, typer.Option("--config", help="Such as balanced_10.", metavar="CONFIG")]
+Config = Annotated[
+    str | None, typer.Option("--config", help="Such as balanced_10, or your own table.", metavar="CONFIG")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 _UNSET_ALONE = {"rank", "interval", "checksum"}  # an entry has these only on a leaderboard
 _ENTRY_HELP = "A model's name, NAME+AUDIO, a key, or an entry's folder."
@@ -189,22 +191,27 @@ def leaderboard(
 ) -> None:
     """Derive leaderboard.json, and show or publish it."""
     from multimodal_uselecdeb.cli.tables import show_entries
-    from multimodal_uselecdeb.corpus.configs import get_config
+    from multimodal_uselecdeb.corpus.configs import stored_name
     from multimodal_uselecdeb.harness.leaderboard import write_leaderboard
     from multimodal_uselecdeb.harness.results import require_results
     from multimodal_uselecdeb.harness.tasks import get_task
+    from multimodal_uselecdeb.publishing.lookup import other_states
     from multimodal_uselecdeb.publishing.page import write_page
     from multimodal_uselecdeb.publishing.sheets import as_csv, as_latex
     from multimodal_uselecdeb.storage import write_atomically
 
     tasks = [get_task(name).name for name in task or ()]
-    configs = [get_config(name).name for name in config_names(config or [])]
+    configs = [stored_name(name) for name in config_names(config or [])]
     require_results(folder)
-    board = write_leaderboard(folder).only(
+    whole = write_leaderboard(folder)
+    board = whole.only(
         lambda task, config: (not tasks or task in tasks) and (not configs or config in configs)
     )
     if not (html or csv or latex):
         show_entries(board.scored, board.published)
+    hidden = {entry.config for entry in whole.scored} - set(configs)
+    for remark in filter(None, (other_states(name, hidden) for name in configs)):
+        print(remark)
     if html:
         print(f"Wrote {write_page(board, html)}.")
     for file, encode in ((csv, as_csv), (latex, as_latex)):

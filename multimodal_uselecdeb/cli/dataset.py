@@ -34,6 +34,31 @@ def build(
 
 
 @commands.command()
+def corpus(
+    table: Annotated[Path, typer.Argument(help="CSV, TSV, JSON Lines or Parquet.", metavar="TABLE")],
+    to: Annotated[
+        Path | None,
+        typer.Option("--to", help="Write it as a new CSV file, with its ids and splits.", metavar="FILE"),
+    ] = None,
+) -> None:
+    """Check your own table, and show how it is split.
+
+    It needs the columns `text` and `label`. Its path then stands wherever a config does.
+    """
+    from multimodal_uselecdeb.corpus.own.store import describe, imported
+    from multimodal_uselecdeb.corpus.own.writing import write_table
+
+    config = imported(table)
+    print(describe(config))
+    print(f"Tasks: {', '.join(config.tasks)}.")
+    for _, what in config.lacks:
+        print(f"No model can read {what}.")
+    if to:
+        write_table(config, to.expanduser())
+        print(f"Wrote {to}.")
+
+
+@commands.command()
 def sources(folder: Annotated[Path, typer.Argument(help="Where to put them.")]) -> None:
     """Save the upstream files, for a machine with no network."""
     from multimodal_uselecdeb.corpus.sources import fetch, pinned

@@ -1,6 +1,7 @@
 """The command that caches audio features."""
 
 import math
+from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,7 +22,7 @@ def features(
     audio: Annotated[str, typer.Option(help="original, tts_female or tts_male.", metavar="SOURCE")],
     config: Annotated[
         str,
-        typer.Option("--config", help="Any config of the corpus: full, uk2015 or sample.", metavar="CONFIG"),
+        typer.Option("--config", help="full, uk2015, sample or your own table.", metavar="CONFIG"),
     ] = "full",
     rate: Annotated[int | None, typer.Option(help="A voice's words a minute, if not 200.")] = None,
     recordings: Annotated[
@@ -73,8 +74,9 @@ def features(
     from multimodal_uselecdeb.audio.originals import Originals
     from multimodal_uselecdeb.audio.sources import get_source
     from multimodal_uselecdeb.corpus.configs import DATASET_NAME, get_config
+    from multimodal_uselecdeb.corpus.own.store import describe
     from multimodal_uselecdeb.folder import build_folder
-    from multimodal_uselecdeb.progress import showing_progress
+    from multimodal_uselecdeb.progress import note, showing_progress
 
     datasets.disable_progress_bars()
     offsets = {debate: _seconds(value) for debate, value in assignments("--offset", offset).items()}
@@ -84,20 +86,23 @@ def features(
     makers += [get_maker("recognised", name) for name in recognised or ()]
     originals = Originals(recordings, download, offsets, pickle, check, realign, check_model)
     with showing_progress():
+        if selection.corpus == "own":
+            note(describe(selection))
         problems = cache_features(store, originals, device, jobs, makers)
     parts = store.parts()
     if parts:
-        build_folder(Path.cwd(), sample_only=store.corpus == "sample")
         print(_summary(store, parts))
         for maker in makers:
             print(_made_summary(store, parts, maker))
+    if parts and store.corpus != "own":
+        build_folder(Path.cwd(), sample_only=store.corpus == "sample")
         name = store.source.config_name(selection.base_name)
         print(f'In this folder you can now call load_dataset("{DATASET_NAME}", "{name}").')
     if absent := [debate for debate in store.slots if debate not in parts and debate not in problems]:
         print(f"No audio was found for {', '.join(absent)}.")
     if problems:
         raise UselecdebError(
-            "\n".join(["These were not stored:", *(f"{d}: {cause}" for d, cause in problems.items())])
+            "\n".join(["These were not stored:", *starmap(store.explained, problems.items())])
         )
     if not parts:
         raise UselecdebError(

@@ -17,7 +17,9 @@ Tasks = Annotated[
 Configs = Annotated[
     list[str] | None,
     typer.Option(
-        "--config", help="A config, or `all` for the 16 debate configs; may be repeated.", metavar="CONFIG"
+        "--config",
+        help="A config, your own table, or `all` for the 16 debate configs; may be repeated.",
+        metavar="CONFIG",
     ),
 ]
 Audio = Annotated[

@@ -70,7 +70,9 @@ def show_report(request: "Request", to: Path | None = None) -> None:
 def tune(
     model: Annotated[str, typer.Argument(help="A registered name, or module:factory.", metavar="MODEL")],
     task: Annotated[str | None, typer.Option("--task", help="asd, acc or claim.", metavar="TASK")] = None,
-    config: Annotated[str, typer.Option("--config", help="A config.", metavar="CONFIG")] = "full",
+    config: Annotated[
+        str, typer.Option("--config", help="A config, or your own table.", metavar="CONFIG")
+    ] = "full",
     audio: Audio = None,
     trials: Annotated[int, typer.Option(help="How many in all, with the finished ones.", metavar="N")] = 50,
     out: Out = RUNS,
@@ -82,6 +84,7 @@ def tune(
 
     A setting given with --set is left out of the search.
     """
+    from multimodal_uselecdeb.corpus.configs import is_table
     from multimodal_uselecdeb.studies import search
 
     values = assignments("--set", settings)
@@ -96,7 +99,7 @@ def tune(
         jobs=jobs,
         ray=ray,
     )
-    origin = best.chosen.origin
+    origin = best.chosen.origin | ({"config": config} if is_table(config) else {})
     print(
         f"Best of {origin['trials']} trials ({best.failed} failed): validation macro-F1 {best.macro_f1:.3f}"
     )

@@ -36,16 +36,20 @@ def debate_rows(debate: Debate, files: Mapping[str, bytes]) -> list[Row]:
 
 def _timed_rows(debate: Debate, fragments: list[Fragment]) -> Iterator[Row]:
     for before, this, after in zip([None, *fragments[:-1]], fragments, [*fragments[1:], None], strict=True):
-        seconds = round(this.end - this.start, 3)
-        is_doubtful = seconds < _SHORTEST_SECONDS or count_words(this.text) > _MOST_WORDS_PER_SECOND * seconds
         yield this._asdict() | {
             "id": debate.sentence_id(this.position),
             "debate": debate.name,
             "date": debate.date.isoformat(),
             "pause_before": round(this.start - before.end, 3) if before else None,
             "pause_after": round(after.start - this.end, 3) if after else None,
-            "timing_quality": "doubtful" if is_doubtful else "ok",
+            "timing_quality": timing_quality(this.text, this.start, this.end),
         }
+
+
+def timing_quality(text: str, start: float, end: float) -> str:
+    seconds = round(end - start, 3)
+    is_doubtful = seconds < _SHORTEST_SECONDS or count_words(text) > _MOST_WORDS_PER_SECOND * seconds
+    return "doubtful" if is_doubtful else "ok"
 
 
 def _annotate(rows: list[Row], transcript: Transcript) -> None:

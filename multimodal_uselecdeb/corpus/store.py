@@ -8,18 +8,21 @@ import json
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import ClassVar, Literal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock
 
 from multimodal_uselecdeb.corpus.configs import SPLITS, Config, CorpusName
-from multimodal_uselecdeb.corpus.schema import SCHEMA, features
+from multimodal_uselecdeb.corpus.schema import COMPONENTS, SCHEMA, features
 from multimodal_uselecdeb.storage import digest, file_sha256, home, parquet_bytes, sha256, write_atomically
 
 FORMAT_VERSION = 1
 _MANIFEST = "manifest.json"
 _ALL_SENTENCES = "sentences"
+
+Unit = Literal["debate", "document", "passage", "sentence"]
 
 
 @dataclass(frozen=True)
@@ -28,14 +31,28 @@ class Corpus:
     data_hash: str  # of the rows' values, so the same on every machine
     checksums: dict[str, str] = field(hash=False)  # of the files, by part
 
+    answer_column: ClassVar[str] = "component"  # an index into `labels`
+    unit_column: ClassVar[str] = "debate"  # the sentences of one `unit` are not independent
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return COMPONENTS
+
+    @property
+    def unit(self) -> Unit:
+        return "debate"
+
+    def member_column(self, config: Config, split: str) -> str | None:
+        return membership_column(config)
+
     def file(self, config: Config, split: str) -> Path:
         part = _ALL_SENTENCES if config.protocol == "unsplit" else split
         return _part_path(self.folder, part, self.checksums[part])
 
-    def read(self, config: Config, split: str) -> pa.Table:
-        member = membership_column(config)
+    def read(self, config: Config, split: str, columns: list[str] = SCHEMA.names) -> pa.Table:
+        member = self.member_column(config, split)
         with pq.ParquetFile(self.file(config, split)) as file:
-            table = file.read(SCHEMA.names + ([member] if member else []))
+            table = file.read(columns + ([member] if member else []))
         return table.filter(table[member]).drop_columns(member) if member else table
 
     def labelled(self) -> pa.Table:
@@ -58,6 +75,14 @@ def membership_column(config: Config) -> str | None:
 
 def split_hash(table: pa.Table) -> str:
     return digest(table["id"].to_pylist())
+
+
+def corpus_of(config: Config) -> Corpus:
+    if config.corpus == "own":
+        from multimodal_uselecdeb.corpus.own.store import open_own
+
+        return open_own(config)
+    return open_corpus(config.corpus)
 
 
 def open_corpus(name: CorpusName) -> Corpus:

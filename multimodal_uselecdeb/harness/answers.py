@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -14,26 +15,20 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from multimodal_uselecdeb.corpus.configs import (
-    DATASET_VERSION,
-    SAMPLE_NOTICE,
-    SPLITS,
-    Config,
-    CorpusName,
-    get_config,
-)
-from multimodal_uselecdeb.corpus.schema import COMPONENTS
-from multimodal_uselecdeb.corpus.store import Corpus, membership_column, open_corpus
+from multimodal_uselecdeb.corpus.configs import OWN_NAME, SPLITS, Config, get_config, is_table
+from multimodal_uselecdeb.corpus.own.answer_key import read_key
+from multimodal_uselecdeb.corpus.store import Corpus, corpus_of
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.data import check_fit
 from multimodal_uselecdeb.harness.metrics import Scores, score
 from multimodal_uselecdeb.harness.protocol import Labels
-from multimodal_uselecdeb.harness.results import Dataset, Result, SplitRecord, predictions_path
+from multimodal_uselecdeb.harness.results import Dataset, Result, SplitRecord, folder_of, predictions_path
 from multimodal_uselecdeb.harness.tasks import Task, get_task
 from multimodal_uselecdeb.storage import digest, sha256
 
 Rows = NDArray[np.int64]
 _MAX_STORED_BYTES = 1 << 20  # the largest test split takes about 25 kB
+_BYTES_A_ROW = 1000  # on top of that for a user's own corpus, whose ids may be long
 
 
 @dataclass(frozen=True)
@@ -58,15 +53,15 @@ class Answers:
         return self.labels_of("test")
 
     def labels_of(self, split: str) -> Labels:
-        return self._class_of.take(self.column("component", split))
+        return self._class_of.take(self.column(self.corpus.answer_column, split))
 
     @cached_property
     def debate_names(self) -> NDArray[np.str_]:
-        return np.array(sorted(set(self.column("debate"))))
+        return np.array(sorted(set(self.column(self.corpus.unit_column))))
 
     @cached_property
     def debate_codes(self) -> Rows:
-        return self.debate_names.searchsorted(self.column("debate").astype(str))
+        return self.debate_names.searchsorted(self.column(self.corpus.unit_column).astype(str))
 
     @cached_property
     def splits(self) -> dict[str, SplitRecord]:
@@ -75,9 +70,7 @@ class Answers:
 
     @property
     def dataset(self) -> Dataset:
-        name = self.config.corpus
-        notice = SAMPLE_NOTICE if name == "sample" else None
-        return Dataset(corpus=name, version=DATASET_VERSION, hash=self.corpus.data_hash, notice=notice)
+        return Dataset.of(self.config, self.corpus.data_hash)
 
     def rows_of(self, ids: Sequence[str], place: Callable[[int | None], str], partial: bool = False) -> Rows:
         """Where each id is in the test split. `place` names a row of the file, or with None the file."""
@@ -103,19 +96,19 @@ class Answers:
 
     @cached_property
     def _class_of(self) -> Labels:
-        return np.array([self.task.class_of_component.get(component, -1) for component in COMPONENTS])
+        return np.array(self.task.classes_of(self.corpus.labels))
 
     def _members(self, split: str) -> NDArray[np.bool_]:
         file = self.corpus.file(self.config, split)
-        in_config: NDArray[np.bool_] = _column(file, membership_column(self.config))
-        return in_config & (self._class_of.take(_column(file, "component")) >= 0)
+        in_config: NDArray[np.bool_] = _column(file, self.corpus.member_column(self.config, split))
+        return in_config & (self._class_of.take(_column(file, self.corpus.answer_column)) >= 0)
 
     def _why_not(self, id_: str) -> str:
         if not id_:
             return "the id is empty"
         for split in SPLITS:
             file = self.corpus.file(self.config, split)
-            if id_ in _column(file, "id")[_column(file, membership_column(self.config))]:
+            if id_ in _column(file, "id")[_column(file, self.corpus.member_column(self.config, split))]:
                 if split == "test":
                     return f"{id_!r} is not part of the task {self.task.name!r} ({self.task.description})"
                 return f"{id_!r} is from the {split} split of {self.title}, not from its test split"
@@ -156,27 +149,45 @@ class Graded:
 class Grader:
     """Opens each corpus and each test split once, however many runs it is given."""
 
-    def __init__(self) -> None:
-        self._corpora: dict[CorpusName, Corpus | UselecdebError] = {}
+    def __init__(self, keys_only: bool = False) -> None:
+        """With `keys_only`, a user's corpus is read from beside its results, as on any other machine."""
+        self._keys_only = keys_only
+        self._configs: dict[str, Config] = {}
+        self._corpora: dict[str, Corpus | UselecdebError] = {}
         self._answers: dict[tuple[str, str], Answers] = {}
 
     def answers(self, task: str, config: str, seed: int) -> Answers:
         """Seed N is tested on replicate N mod 5 of a config that has replicates."""
-        base = get_config(config)
+        base = self._config(config)
         selection = base.with_replicate(seed % base.replicates)
         check_fit("", (), base, get_task(task))
-        answers = Answers(self._corpus(base.corpus), selection, get_task(task))
+        answers = Answers(self._corpus(base), selection, get_task(task))
         return self._answers.setdefault((task, selection.name), answers)
 
     def splits_hash(self, task: str, config: str) -> str:
-        replicates = [self.answers(task, config, seed) for seed in range(get_config(config).replicates)]
+        replicates = [self.answers(task, config, seed) for seed in range(self._config(config).replicates)]
         return digest([[split.hash for split in answers.splits.values()] for answers in replicates])
 
-    def _corpus(self, name: CorpusName) -> Corpus:
+    def _config(self, name: str) -> Config:
+        if name not in self._configs:
+            self._configs[name] = get_config(name)
+        return self._configs[name]
+
+    def _find_own(self, name: str, result: Path) -> None:
+        """The cache's copy has the columns for a breakdown. The key beside the results outlasts it."""
+        if not self._keys_only:
+            with suppress(UselecdebError):
+                self._config(name)
+        if name not in self._configs:
+            key = read_key(folder_of(result), name)
+            self._configs[name], self._corpora[name] = key.config, key
+
+    def _corpus(self, config: Config) -> Corpus:
         """A corpus that cannot be downloaded is tried only once."""
+        name = config.name if config.corpus == "own" else config.corpus
         if name not in self._corpora:
             try:
-                self._corpora[name] = open_corpus(name)
+                self._corpora[name] = corpus_of(config)
             except UselecdebError as error:
                 self._corpora[name] = error
         if isinstance(corpus := self._corpora[name], UselecdebError):
@@ -186,6 +197,10 @@ class Grader:
     def grade(self, path: Path, result: Result) -> Graded:
         """Read the predictions beside the result file at `path`, taking nothing in them on trust."""
         experiment = result.experiment
+        if OWN_NAME.fullmatch(experiment.config):
+            self._find_own(experiment.config, path)
+        elif is_table(experiment.config):  # a result file must not make this read a file of its choosing
+            raise UselecdebError(f"{path} has a path for its config, which no run writes.")
         answers = self.answers(experiment.task, experiment.config, result.seed)
         if experiment.dataset.hash != answers.corpus.data_hash:
             raise UselecdebError(
@@ -193,7 +208,7 @@ class Grader:
                 f"release builds {answers.corpus.data_hash[:8]}. Use the release that wrote it."
             )
         file = predictions_path(path)
-        ids, labels, chances = _stored_columns(file, result.predictions_sha256, answers.task.classes)
+        ids, labels, chances = _stored_columns(file, result.predictions_sha256, answers)
 
         def place(index: int | None) -> str:
             return str(file) if index is None else f"{file}, row {index + 1}"
@@ -221,12 +236,14 @@ class Grader:
 
 
 def _stored_columns(
-    file: Path, checksum: str, classes: Sequence[str]
+    file: Path, checksum: str, answers: Answers
 ) -> tuple[pa.Array, pa.Array, NDArray[np.float32] | None]:
+    classes = answers.task.classes
+    most = _MAX_STORED_BYTES + (len(answers.ids) * _BYTES_A_ROW if answers.config.corpus == "own" else 0)
     if not file.is_file():
         raise UselecdebError(f"{file} is missing, so its run cannot be rescored.")
-    if file.stat().st_size > _MAX_STORED_BYTES:
-        raise UselecdebError(f"{file} is over {_MAX_STORED_BYTES >> 20} MB, which no run's predictions are.")
+    if file.stat().st_size > most:
+        raise UselecdebError(f"{file} is over {most >> 20} MB, which no run's predictions are.")
     content = file.read_bytes()
     if sha256(content) != checksum:
         raise UselecdebError(f"{file} has changed: its SHA-256 is not the one in its result file.")
@@ -253,6 +270,10 @@ def _stored_columns(
 @lru_cache(maxsize=512)
 def _arrow_column(file: Path, name: str) -> pa.Array:
     with pq.ParquetFile(file) as parquet:
+        if name not in parquet.schema_arrow.names:
+            raise UselecdebError(
+                f"Results keep no `{name}` of a user's corpus. Give the table as it was then, with --config."
+            )
         return parquet.read([name], use_threads=False)[name].combine_chunks()
 
 

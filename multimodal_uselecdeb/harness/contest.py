@@ -6,8 +6,8 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from multimodal_uselecdeb.audio.sources import get_source
-from multimodal_uselecdeb.corpus.configs import DATASET_VERSION, SAMPLE_NOTICE, Config, configs_of, get_config
-from multimodal_uselecdeb.corpus.store import open_corpus
+from multimodal_uselecdeb.corpus.configs import Config, configs_of, get_config, stored_name
+from multimodal_uselecdeb.corpus.store import corpus_of
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.data import Split, read_splits
 from multimodal_uselecdeb.harness.results import Dataset
@@ -22,11 +22,11 @@ _CONTESTS_KEPT = 16
 
 class ContestName(NamedTuple):
     task: str
-    config: str
+    config: str  # its handle
     audio: str | None
 
     def __str__(self) -> str:
-        return f"{self.task} on {self.config}" + (f"-{self.audio}" if self.audio else "")
+        return f"{self.task} on {stored_name(self.config)}" + (f"-{self.audio}" if self.audio else "")
 
 
 @dataclass(frozen=True)
@@ -37,14 +37,17 @@ class Contest:
 
     @classmethod
     def read(cls, config: Config, task: Task) -> "Contest":
-        corpus = open_corpus(config.corpus)
+        corpus = corpus_of(config)
         replicates = [
             read_splits(corpus, config.with_replicate(index), task) for index in range(config.replicates)
         ]
-        notice = SAMPLE_NOTICE if config.corpus == "sample" else None
-        name = ContestName(task.name, config.name, None)
-        dataset = Dataset(corpus=config.corpus, version=DATASET_VERSION, hash=corpus.data_hash, notice=notice)
-        return cls(name, replicates, name._asdict() | {"dataset": dataset, "splits_hash": _hash(replicates)})
+        name = ContestName(task.name, config.handle, None)
+        identity = {
+            "config": config.name,
+            "dataset": Dataset.of(config, corpus.data_hash),
+            "splits_hash": _hash(replicates),
+        }
+        return cls(name, replicates, name._asdict() | identity)
 
     def heard(self, sound: Sound) -> "Contest":
         name = self.name._replace(audio=sound.source.name)
@@ -80,7 +83,11 @@ class Contests:
 
     def __init__(self) -> None:
         self.get = lru_cache(_CONTESTS_KEPT)(self._read)
-        self.sound = cache(lambda corpus, audio: Sound(configs_of(corpus)[0], get_source(audio)))
+        self._sound = cache(lambda config, audio: Sound(config, get_source(audio)))
+
+    def sound(self, config: Config, audio: str) -> Sound:
+        """All the configs of a corpus share it."""
+        return self._sound(config if config.corpus == "own" else configs_of(config.corpus)[0], audio)
 
     def data(self, portion: Portion) -> TrialData:
         contest = self.get(portion.contest)
@@ -92,7 +99,7 @@ class Contests:
         config = get_config(name.config)
         if name.audio is None:
             return Contest.read(config, get_task(name.task))
-        return self.get(name._replace(audio=None)).heard(self.sound(config.corpus, name.audio))
+        return self.get(name._replace(audio=None)).heard(self.sound(config, name.audio))
 
 
 def _hash(replicates: list[dict[str, Split]]) -> str:

@@ -1,5 +1,7 @@
 """A task's rows of a config, and the part of them that a model may see."""
 
+import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
@@ -7,10 +9,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from multimodal_uselecdeb.corpus.configs import SPLITS, Config
-from multimodal_uselecdeb.corpus.schema import COMPONENTS
+from multimodal_uselecdeb.corpus.schema import SCHEMA
 from multimodal_uselecdeb.corpus.store import Corpus, split_hash
 from multimodal_uselecdeb.corpus.text import count_words
 from multimodal_uselecdeb.errors import UnknownNameError, UselecdebError
@@ -27,6 +28,8 @@ from multimodal_uselecdeb.harness.protocol import (
 )
 from multimodal_uselecdeb.harness.sound import Sound
 from multimodal_uselecdeb.harness.tasks import Task
+
+_MARKED = {"asd": "arguments", "acc": "claims and premises", "claim": "claims"}
 
 
 @dataclass(frozen=True)
@@ -67,10 +70,11 @@ class Split:
 
     def _column(self, name: str) -> Any:
         if name == "transcript":
-            transcripts = _transcripts(self.corpus)
-            return [transcripts[debate] for debate in self._column("debate")]
+            transcripts = transcripts_of(self.corpus)
+            places = zip(self._column("debate"), self._column("id"), strict=True)
+            return [transcripts[debate or id_] for debate, id_ in places]
         if name == "component":
-            return [COMPONENTS[index] for index in self.table[name].to_pylist()]
+            return [self.corpus.labels[index] for index in self.table[self.corpus.answer_column].to_pylist()]
         if name == "duration":
             return (self._column("end") - self._column("start")).round(3)
         if name == "words":
@@ -85,22 +89,34 @@ class Split:
 
 
 @lru_cache(maxsize=2)
-def _transcripts(corpus: Corpus) -> Mapping[str, Transcript]:
+def transcripts_of(corpus: Corpus) -> Mapping[str, Transcript]:
+    """By debate. Where a user's table names no documents, each sentence is one of its own, by its id."""
     names = [field.name for field in fields(Transcript)]
-    table = corpus.sentences(["debate", *names])
+    columns = corpus.sentences(["debate", "id", *names]).to_pydict()
+    for name in ("start", "end"):
+        columns[name] = [math.nan if time is None else time for time in columns[name]]
+    rows = defaultdict(list)
+    for row, (debate, id_) in enumerate(zip(columns["debate"], columns["id"], strict=True)):
+        rows[debate or id_].append(row)
     return {
-        debate: Transcript(*(tuple(own[name].to_pylist()) for name in names))
-        for debate in table["debate"].unique().to_pylist()
-        for own in [table.filter(pc.field("debate") == debate)]
+        debate: Transcript(*(tuple(columns[name][row] for row in own) for name in names))
+        for debate, own in rows.items()
     }
 
 
 def read_splits(corpus: Corpus, config: Config, task: Task) -> dict[str, Split]:
-    class_of = np.array([task.class_of_component.get(component, -1) for component in COMPONENTS])
+    class_of = np.array(task.classes_of(corpus.labels))
     splits = {}
     for name in SPLITS:
-        table = corpus.read(config, name)
-        labels = class_of[table["component"].to_numpy()]
+        table = corpus.read(config, name, list(dict.fromkeys([*SCHEMA.names, corpus.answer_column])))
+        labels = class_of[table[corpus.answer_column].to_numpy()]
+        if config.corpus == "own" and (
+            absent := [each for at, each in enumerate(task.classes) if at not in labels]
+        ):
+            raise UselecdebError(
+                f"Cannot set the task {task.name!r}: the {name} split of {config.name} has no sentence of "
+                f"the class {absent[0]!r}. Label more of them, or choose the splits in a `split` column."
+            )
         splits[name] = Split(table.filter(labels >= 0), labels[labels >= 0], task.classes, corpus)
     return splits
 
@@ -118,8 +134,9 @@ def check_fit(model: str, modalities: Sequence[str], config: Config, task: Task)
         raise UselecdebError(f"Config {config.name!r} has no test split, so no model can be scored on it.")
     if config.replicate:
         raise UselecdebError(f"Run {config.base_name!r}, not {config.name!r}: the seed picks the replicate.")
-    if config.corpus == "uk" and task.name != "claim":
-        raise UselecdebError(f"Config {config.name!r} marks claims only, so its task is 'claim'.")
-    for modality, what in (("timing", "timestamps"), ("context", "a whole transcript")):
-        if config.corpus == "uk" and modality in modalities:
-            raise UselecdebError(f"Model {model!r} reads {what}, which config {config.name!r} does not have.")
+    if task.name not in config.tasks:
+        only = config.tasks[0]
+        raise UselecdebError(f"Config {config.name!r} marks {_MARKED[only]} only, so its task is {only!r}.")
+    for modality, what in config.lacks:
+        if modality in modalities:
+            raise UselecdebError(f"Model {model!r} reads {what}.")

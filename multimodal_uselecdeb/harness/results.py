@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, Field, ValidationError
 
+from multimodal_uselecdeb.corpus.configs import DATASET_VERSION, Config
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.metrics import Scores
 from multimodal_uselecdeb.harness.protocol import Labels, Probabilities
@@ -31,7 +32,12 @@ class Dataset(BaseModel):
     corpus: str
     version: str
     hash: str
-    notice: str | None  # set when the data is not real
+    notice: str | None  # set when the data is not the benchmark's
+
+    @classmethod
+    def of(cls, config: Config, data_hash: str) -> "Dataset":
+        version = "own" if config.corpus == "own" else DATASET_VERSION
+        return cls(corpus=config.corpus, version=version, hash=data_hash, notice=config.notice)
 
 
 class Submission(BaseModel):
@@ -102,6 +108,11 @@ def result_path(out: Path, experiment: Experiment, seed: int) -> Path:
     else:
         folder = Path(RESULTS, experiment.task, experiment.config, f"{model}-{experiment.key}")
     return out / folder / f"seed-{seed}.json"
+
+
+def folder_of(result: Path) -> Path:
+    """The `out` of `result_path`."""
+    return result.joinpath(*[".."] * 5).resolve()
 
 
 def predictions_path(result: Path) -> Path:

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from multimodal_uselecdeb.audio.sources import SOURCES, get_source, without_source
-from multimodal_uselecdeb.corpus.configs import DEFAULT_CONFIG, get_config
-from multimodal_uselecdeb.corpus.store import open_corpus
+from multimodal_uselecdeb.corpus.configs import DEFAULT_CONFIG, ConfigName, get_config
+from multimodal_uselecdeb.corpus.own.answer_key import keep_key
+from multimodal_uselecdeb.corpus.own.store import describe
+from multimodal_uselecdeb.corpus.store import corpus_of
 from multimodal_uselecdeb.errors import UnknownNameError, UselecdebError
 from multimodal_uselecdeb.harness.contest import ContestName, Contests
 from multimodal_uselecdeb.harness.data import check_fit
@@ -21,7 +23,7 @@ from multimodal_uselecdeb.harness.results import Result
 from multimodal_uselecdeb.harness.schedule import Job, Schedule
 from multimodal_uselecdeb.harness.tasks import DEFAULT_TASK, get_task
 from multimodal_uselecdeb.harness.workers import LocalWorkers, Workers
-from multimodal_uselecdeb.progress import showing_progress, track
+from multimodal_uselecdeb.progress import note, showing_progress, track
 from multimodal_uselecdeb.storage import check_writable
 
 MOST_JOBS = 1024
@@ -43,7 +45,7 @@ def run(
     models: str | Factory | Sequence[str | Factory],
     *,
     task: str | Sequence[str] | None = None,
-    config: str | Sequence[str] = DEFAULT_CONFIG,
+    config: ConfigName | Sequence[ConfigName] = DEFAULT_CONFIG,
     audio: str | None = None,
     seeds: int = SEEDS_TO_RANK,
     out: str | Path = "runs",
@@ -55,8 +57,9 @@ def run(
 ) -> list[Entry]:
     """Train and score each model on each task and config, and update `out/leaderboard.json`.
 
-    Seeds count from 0, and they take the replicates or folds of a config in turn. The task is
-    `asd` by default, or `claim` on `uk2015`. `audio` names the source for the models that read audio.
+    A config may be the path of your own table. Seeds count from 0, and they take the replicates or folds
+    of a config in turn. The task is `asd` by default, or the one that a config's labels can set.
+    `audio` names the source for the models that read audio.
     `jobs` runs are made at once, on this machine or on the Ray cluster at the address `ray`.
     `save` is a folder for the trained models, which `load_model` reads.
     Returns the leaderboard entries of these runs.
@@ -67,7 +70,7 @@ def run(
     shares = share_settings(models, settings or {})
     cells = [
         Cell(model, share, each_task, name, audio, seeds)
-        for name in names
+        for name in [get_config(given).handle for given in names]
         for each_task in _several(task or default_task(name))
         for model, share in zip(models, shares, strict=True)
     ]
@@ -113,14 +116,23 @@ def run_cells(
             for name in [contest_of(cell, spec.name, entrant.setup.modalities)]
             for seed in range(cell.seeds)
         }
-        sources = dict.fromkeys((get_config(name.config).corpus, name.audio) for _, name, _ in plan)
-        for corpus, _ in sources:
-            open_corpus(corpus)
+        names = dict.fromkeys(name for _, name, _ in plan)
+        configs = {name.config: get_config(name.config) for name in names}
+        # One config of each corpus, but every one of a user's tables.
+        corpora = {config.copy or config.corpus: config for config in configs.values()}
+        opened = list(map(corpus_of, corpora.values()))
         if progress:
             stack.enter_context(showing_progress())
-        for corpus, audio in sources:
-            if audio:
-                contests.sound(corpus, audio)
+        for config in corpora.values():
+            if config.corpus == "own":
+                note(describe(config))
+        for name in names:
+            if name.audio:
+                contests.sound(configs[name.config], name.audio)
+            if configs[name.config].corpus == "own":
+                contests.get(name)  # refuses a task that the splits have too few labels for
+        for corpus in opened:
+            keep_key(corpus, folder)
 
         stack.callback(lambda: results and write_leaderboard(folder))
         waiting = (Job(entrant, contests.get(name), seed) for entrant, name, seed in plan)
@@ -141,7 +153,7 @@ def contest_of(cell: Cell, model: str, modalities: Sequence[str]) -> ContestName
 
 
 def default_task(config: str) -> str:
-    return "claim" if get_config(config).corpus == "uk" else DEFAULT_TASK
+    return get_config(config).tasks[0]
 
 
 def share_settings(models: Sequence[str | Factory], settings: Mapping[str, Any]) -> list[dict[str, Any]]:

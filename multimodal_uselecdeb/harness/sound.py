@@ -36,7 +36,7 @@ class Sound:
     def column(self, name: str, ids: pa.ChunkedArray, maker: str) -> Any:
         rows = self._store.rows_of(ids)
         if name in _KIND_OF_COLUMN:
-            debates = self._store.sentences["debate"].take(rows).to_pylist()
+            debates = [self._store.slot_names[row] for row in rows]
             debate_of = dict(zip(ids.to_pylist(), debates, strict=True))
             values = ready_values(self._made_by(get_maker(_KIND_OF_COLUMN[name], maker)), debate_of)
             return [values[id_] for id_ in ids.to_pylist()]

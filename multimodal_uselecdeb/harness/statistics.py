@@ -13,12 +13,12 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from multimodal_uselecdeb.corpus.store import Unit
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.answers import Graded, Grader
 from multimodal_uselecdeb.harness.metrics import class_measures
@@ -28,8 +28,8 @@ METHOD_VERSION = 1  # a new one has the intervals in every leaderboard.json work
 ENTRY_RESAMPLES = 2_000
 COMPARISON_RESAMPLES = 10_000
 _RESAMPLES = range(100, 100_001)
+_MOST_UNITS = 2_000  # to resample; only a user's own corpus has more
 
-Unit = Literal["debate", "sentence"]
 Floats = NDArray[np.float64]
 
 
@@ -139,7 +139,10 @@ def paired(first: Mapping[int, Graded], second: Mapping[int, Graded]) -> dict[in
     pairs = {}
     for seed in sorted(first.keys() & second.keys()):
         one, other = first[seed], second[seed]
-        if one.answers.task != other.answers.task or not one.answers.ids.equals(other.answers.ids):
+        same_data = one.answers.corpus.data_hash == other.answers.corpus.data_hash
+        if one.answers.task != other.answers.task or not (
+            same_data and one.answers.ids.equals(other.answers.ids)
+        ):
             raise UselecdebError(
                 f"A paired test needs one task and one test set, and {one.answers.title} does not share "
                 f"them with {other.answers.title}."
@@ -153,7 +156,7 @@ def paired(first: Mapping[int, Graded], second: Mapping[int, Graded]) -> dict[in
 
 def _counts(runs: Sequence[Graded]) -> tuple[Unit, Floats]:
     """Confusion matrices as (unit, run, true, predicted)."""
-    unit: Unit = "debate"
+    unit = runs[0].answers.corpus.unit
     found = [(run.answers.debate_names, run.answers.debate_codes[run.rows]) for run in runs]
     names = _used(found)
     if len(names) == 1:
@@ -176,6 +179,12 @@ def _used(found: Sequence[tuple[NDArray[np.str_], NDArray[np.int64]]]) -> NDArra
 
 def _resampled(counts: Floats, resamples: int) -> Floats:
     """Macro-F1 as (resample, run)."""
+    if len(counts) > _MOST_UNITS:
+        # Random pools of units vary as the units do, and the weights stay small.
+        stream = hashlib.shake_128(b"uselecdeb/pool").digest(4 * len(counts))
+        pooled = np.zeros((_MOST_UNITS, *counts.shape[1:]))
+        np.add.at(pooled, np.frombuffer(stream, "<u4") % _MOST_UNITS, counts)
+        counts = pooled
     totals = _weights(len(counts), resamples) @ counts.reshape(len(counts), -1)
     return _macro_f1(totals.reshape(resamples, *counts.shape[1:]))
 

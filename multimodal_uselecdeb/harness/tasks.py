@@ -1,5 +1,6 @@
 """What a model is asked to predict."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from multimodal_uselecdeb.errors import UnknownNameError
@@ -13,6 +14,11 @@ class Task:
     description: str
     classes: tuple[str, str]
     class_of_component: dict[str, int]  # a component that is not listed is left out
+
+    def classes_of(self, labels: Sequence[str]) -> list[int]:
+        """A corpus's labels are components, or this task's own classes. One that is left out gets -1."""
+        known = {name: index for index, name in enumerate(self.classes)} | self.class_of_component
+        return [known.get(label, -1) for label in labels]
 
 
 TASKS = {

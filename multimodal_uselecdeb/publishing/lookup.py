@@ -1,11 +1,11 @@
 """Find the entries that a user names: by model, by key, or by folder."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from multimodal_uselecdeb.audio.sources import without_source
-from multimodal_uselecdeb.corpus.configs import DEFAULT_CONFIG
+from multimodal_uselecdeb.corpus.configs import DEFAULT_CONFIG, OWN_NAME, is_table, stored_name
 from multimodal_uselecdeb.errors import UnknownNameError, UselecdebError
 from multimodal_uselecdeb.harness.answers import Graded, Grader
 from multimodal_uselecdeb.harness.leaderboard import Entry, summarise
@@ -36,6 +36,7 @@ def find_entries(
     audio = None
     if config:
         (config,), audio = without_source([config], None)
+        config = stored_name(config) if is_table(config) else config
     stored: Experiments = {}
     if not all(map(_first_seed, names)):
         require_results(out)
@@ -50,9 +51,9 @@ def find_entries(
             if audio is None or each.audio in (None, audio)
         }
         if not fitting:
-            raise UselecdebError(
-                f"{name!r} has no entry for {task or 'any task'} on {config or 'any config'}."
-            )
+            others = other_states(config or "", (each.config for each in _named(name, stored).values()))
+            contest = f"{task or 'any task'} on {config or 'any config'}"
+            raise UselecdebError(f"{name!r} has no entry for {contest}. {others}".strip())
         choices.append(fitting)
 
     shared = set.intersection(
@@ -68,6 +69,13 @@ def find_entries(
         rescored = [each.model_copy(update={"scores": runs[each.seed].scores}) for each in results.values()]
         found.append(Found(summarise(rescored)[0], runs))
     return found
+
+
+def other_states(config: str, stored: Iterable[str]) -> str:
+    """A sentence on the results of a user's table as it was at other times, if there are any."""
+    table = config.rpartition("_")[0] if OWN_NAME.fullmatch(config) else None
+    others = sorted({name for name in stored if name != config and name.rpartition("_")[0] == table})
+    return f"Other states of that table have results: {', '.join(others)}." if others else ""
 
 
 def _first_seed(name: str) -> Path | None:

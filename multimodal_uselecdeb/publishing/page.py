@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from multimodal_uselecdeb.corpus.configs import CONFIGS, DEFAULT_CONFIG
+from multimodal_uselecdeb.corpus.configs import CONFIGS, DEFAULT_CONFIG, OWN_NAME, get_config
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.answers import Graded, Grader
 from multimodal_uselecdeb.harness.leaderboard import (
@@ -57,12 +57,12 @@ def _data(board: Leaderboard) -> dict[str, Any]:
     grader, contests = Grader(), []
     for (task, config, _), group in groupby(board.scored, key=lambda entry: entry.contest):
         entries = list(group)
-        if task not in TASKS or config not in CONFIGS:
+        if task not in TASKS or not (config in CONFIGS or OWN_NAME.fullmatch(config)):
             raise UselecdebError(
                 f"This release does not know {task!r} on {config!r}. Use the one that ran it."
             )
         own = board.only(lambda *contest: contest == (task, config))  # noqa: B023
-        rows = list(map(_row, entries))
+        rows, known = list(map(_row, entries)), CONFIGS.get(config)
         if not any(row["is_majority"] for row in rows):
             with suppress(UselecdebError):  # the corpus may not be at hand
                 rows += _majority_row(entries[0], grader)
@@ -70,8 +70,8 @@ def _data(board: Leaderboard) -> dict[str, Any]:
             {
                 "task": task,
                 "config": config,
-                "family": config.removesuffix(f"_{CONFIGS[config].percent}"),
-                "about": f"{TASKS[task].description.capitalize()}: {CONFIGS[config].description}.",
+                "family": config.removesuffix(f"_{known.percent}") if known else config,
+                "about": f"{TASKS[task].description.capitalize()}: {known.description if known else config}.",
                 "data": entries[0].data_title,
                 "notice": entries[0].dataset.notice,
                 "rows": rows,
@@ -79,7 +79,8 @@ def _data(board: Leaderboard) -> dict[str, Any]:
                 "other_published": [figure.model_dump() for figure in own.other_published],
             }
         )
-    contests.sort(key=lambda each: (list(TASKS).index(each["task"]), list(CONFIGS).index(each["config"])))
+    configs = [*CONFIGS, *(each["config"] for each in contests)]
+    contests.sort(key=lambda each: (list(TASKS).index(each["task"]), configs.index(each["config"])))
     return {
         "contests": contests,
         "defaults": {"task": DEFAULT_TASK, "config": DEFAULT_CONFIG},
@@ -101,7 +102,7 @@ def _row(entry: Entry) -> dict[str, Any]:
 def _majority_row(entry: Entry, grader: Grader) -> list[dict[str, Any]]:
     """Where nobody ran that model, its score follows from the labels."""
     runs = []
-    for seed in range(CONFIGS[entry.config].replicates):
+    for seed in range(get_config(entry.config).replicates):
         answers = grader.answers(entry.task, entry.config, seed)
         if answers.dataset != entry.dataset:
             return []

@@ -1,19 +1,23 @@
 """A submitter's file of predictions, checked against the test split."""
 
 import math
-import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from multimodal_uselecdeb.corpus.own.labels import joined
+from multimodal_uselecdeb.corpus.table_files import Limits, Row, read_rows
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.answers import Answers, Graded
 from multimodal_uselecdeb.harness.protocol import Probabilities
 from multimodal_uselecdeb.harness.tasks import Task
-from multimodal_uselecdeb.publishing.table_files import Row, read_rows
 
+MAX_BYTES = 50 << 20
+MAX_ROWS = 100_000
+_BYTES_A_ROW = 500
 _ID, _LABEL = "id", "label"
 _ID_NAMES = ("id", "sentence_id")
 _LABEL_NAMES = ("label", "prediction", "predicted", "pred", "predicted_label", "pred_label")
@@ -35,8 +39,12 @@ class _RowError(Exception):
 def read_predictions(path: Path, answers: Answers, partial: bool = False) -> Predictions:
     """In the order of the test split, whatever the file's."""
     reader = _Reader(answers.task)
-    rows = read_rows(path, reader.is_header)
-    if not rows or not reader.is_header([name for name, _ in rows[0].cells]):
+    # A user's own corpus may have a larger test split than these limits allow for.
+    extra = len(answers.ids) if answers.config.corpus == "own" else 0
+    remedy = "Keep only the test split's ids and predictions."
+    limits = Limits(MAX_ROWS + extra, MAX_BYTES + extra * _BYTES_A_ROW, remedy)
+    rows = list(read_rows(path, reader.is_header, limits))
+    if not rows or not reader.is_header(rows[0].names):
         first, second = answers.task.classes
         raise UselecdebError(
             f"{path}: found no predictions. The columns must be named `id` and `label`, "
@@ -55,8 +63,10 @@ def read_predictions(path: Path, answers: Answers, partial: bool = False) -> Pre
         if (parsed[-1][2] is None) != (parsed[0][2] is None):
             raise UselecdebError(f"{place(index)}: give probabilities in every row or in none.")
     ids, labels, chances = zip(*parsed, strict=True)
-    spelling = {id_.casefold(): id_ for id_ in answers.corpus.sentences(["id"])["id"].to_pylist()}
-    found = answers.rows_of([spelling.get(id_.casefold(), id_) for id_ in ids], place, partial)
+    known = answers.corpus.sentences(["id"])["id"].to_pylist()
+    spelling = {id_.casefold(): id_ for id_ in known} | {id_: id_ for id_ in known}
+    spelt = [spelling.get(id_) or spelling.get(id_.casefold(), id_) for id_ in ids]
+    found = answers.rows_of(spelt, place, partial)
     order = found.argsort()
     return Predictions(
         Graded(answers, found[order], np.array(labels)[order]),
@@ -70,7 +80,7 @@ class _Reader:
         self._labels = {
             spelling: index
             for index, name in enumerate(task.classes)
-            for spelling in (_joined(name), f"label{index}")
+            for spelling in (joined(name), f"label{index}")
         }
         # Where the second class is the thing looked for, true and false have only one meaning.
         if task.class_of_component.get("other") == 0:
@@ -88,11 +98,11 @@ class _Reader:
         """The id, the class, and the probability of the second class if there is one."""
         columns: dict[str, str] = {}
         values: dict[str, str] = {}
-        for name, value in row.cells:
+        for name, value in zip(row.names, row.values, strict=True):
             if role := self._roles.get(name):
                 if role in columns:
                     raise _RowError(f"the columns {columns[role]!r} and {name!r} mean the same. Keep one")
-                columns[role], values[role] = name, value
+                columns[role], values[role] = name, unicodedata.normalize("NFKC", value[:1000])
         if len({"0", "1"} & set(columns.values())) == 1:  # as pandas names a series, whatever it holds
             first, second = self._task.classes
             raise _RowError(
@@ -112,7 +122,7 @@ class _Reader:
     def _label(self, text: str) -> int:
         if (number := _number(text)) in (0, 1):
             return int(number)
-        if (label := self._labels.get(_joined(text))) is None:
+        if (label := self._labels.get(joined(text))) is None:
             first, second = self._task.classes
             cause = f"unknown label {text[:40]!r}" if text else "the label is empty"
             raise _RowError(f"{cause}. Task {self._task.name!r} has {first} (0) and {second} (1)")
@@ -130,11 +140,6 @@ class _Reader:
         if abs(first + second - 1) > _SUM_TOLERANCE:
             raise _RowError(f"the probabilities {first:g} and {second:g} sum to {first + second:g}, not to 1")
         return second / (first + second)
-
-
-def _joined(label: str) -> str:
-    """`Not claim` and `not_claim` are one label. A sign in front, as in `-claim`, makes another."""
-    return re.sub(r"(?<=\w)[ _-]+", "", label.casefold())
 
 
 def _number(text: str) -> float:

@@ -12,7 +12,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from multimodal_uselecdeb import __version__
 from multimodal_uselecdeb.audio.sources import get_source, without_source
-from multimodal_uselecdeb.corpus.configs import DEFAULT_CONFIG, get_config
+from multimodal_uselecdeb.corpus.configs import DEFAULT_CONFIG, ConfigName, get_config, stored_name
+from multimodal_uselecdeb.corpus.own.answer_key import keep_key
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.answers import Grader
 from multimodal_uselecdeb.harness.leaderboard import Entry, entries_of, write_leaderboard
@@ -30,7 +31,6 @@ from multimodal_uselecdeb.harness.results import (
     result_path,
     save_result,
 )
-from multimodal_uselecdeb.harness.tasks import DEFAULT_TASK
 from multimodal_uselecdeb.harness.usage import PeakMemory
 from multimodal_uselecdeb.publishing.prediction_files import read_predictions
 from multimodal_uselecdeb.storage import digest, sha256
@@ -46,7 +46,7 @@ def submit(
     *,
     name: str,
     task: str | None = None,
-    config: str | None = None,
+    config: ConfigName | None = None,
     audio: str | None = None,
     out: str | Path = "runs",
     extra_data: str | None = None,
@@ -66,12 +66,16 @@ def submit(
     if len({path.resolve() for path in paths}) < len(paths):
         raise UselecdebError("A file is given twice. Give one file for each seed.")
     identity = {"model": check_name(name.strip()), "submission": _declared(extra_data, description, url)}
+    grader = Grader()
     if len(paths) == 1 and paths[0].is_dir():
-        runs = _from_harness(paths[0], identity, {"task": task, "config": config, "audio": audio})
+        asked = {"task": task, "config": stored_name(config) if config else None, "audio": audio}
+        runs = _from_harness(paths[0], identity, asked, grader)
     else:
-        runs = _from_files(paths, identity, task, config or DEFAULT_CONFIG, audio, partial)
+        runs = _from_files(paths, identity, task, config or DEFAULT_CONFIG, audio, partial, grader)
     folder = Path(out).expanduser()
     read_results(folder)  # a damaged neighbour would stop the leaderboard from being written afterwards
+    experiment = runs[0][0].experiment
+    keep_key(grader.answers(experiment.task, experiment.config, 0).corpus, folder)
     _save(runs, folder, replace)
     (entry,) = entries_of([result for result, _ in runs], folder)
     return next((each for each in write_leaderboard(folder).scored if each.key == entry.key), entry)
@@ -103,14 +107,15 @@ def _from_files(
     paths: list[Path],
     identity: dict[str, Any],
     task: str | None,
-    config: str,
+    given: ConfigName,
     audio: str | None,
     partial: bool,
+    grader: Grader,
 ) -> Runs:
-    (config,), audio = without_source([config], audio)
+    (config,), audio = without_source([given], audio)
     source = get_source(audio) if audio else None
-    task = task or ("claim" if get_config(config).corpus == "uk" else DEFAULT_TASK)
-    grader = Grader()
+    selection = get_config(config)
+    config, task = selection.name, task or selection.tasks[0]
     read = [
         read_predictions(path, grader.answers(task, config, seed), partial) for seed, path in enumerate(paths)
     ]
@@ -155,8 +160,10 @@ def _from_files(
     return runs
 
 
-def _from_harness(folder: Path, identity: dict[str, Any], asked: dict[str, str | None]) -> Runs:
-    grader, runs = Grader(), []
+def _from_harness(
+    folder: Path, identity: dict[str, Any], asked: dict[str, str | None], grader: Grader
+) -> Runs:
+    runs = []
     for path, result in read_entry_folder(folder).items():
         for option, value in asked.items():
             if value not in (None, own := getattr(result.experiment, option)):

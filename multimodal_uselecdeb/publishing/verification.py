@@ -41,7 +41,7 @@ def verify(folder: str | Path = "runs") -> Verification:
     """Check every result file and `leaderboard.json` against the predictions and the corpus."""
     out = Path(folder).expanduser()
     require_results(out)
-    grader = Grader()
+    grader = Grader(keys_only=True)
     paths = result_files(out)
     problems = list(_stray_files(out, paths)) + ([] if paths else [f"{out} has no result files."])
     results, graded = [], {}

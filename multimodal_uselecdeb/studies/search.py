@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from filelock import FileLock, Timeout
 
 from multimodal_uselecdeb.audio.sources import without_source
-from multimodal_uselecdeb.corpus.configs import DEFAULT_CONFIG
+from multimodal_uselecdeb.corpus.configs import DEFAULT_CONFIG, ConfigName, get_config
 from multimodal_uselecdeb.errors import UselecdebError, needing_extra
 from multimodal_uselecdeb.harness.cluster import PRIVATE, connected, import_ray
 from multimodal_uselecdeb.harness.contest import Contests
@@ -19,7 +19,7 @@ from multimodal_uselecdeb.harness.protocol import Factory
 from multimodal_uselecdeb.harness.ray_workers import RayWorkers
 from multimodal_uselecdeb.harness.registry import ModelSpec
 from multimodal_uselecdeb.harness.results import Experiment
-from multimodal_uselecdeb.harness.runner import Cell, check_jobs, contest_of, default_task, spec_of
+from multimodal_uselecdeb.harness.runner import Cell, check_jobs, contest_of, spec_of
 from multimodal_uselecdeb.harness.settings_file import SettingsFile
 from multimodal_uselecdeb.harness.trial import as_json, trial_data
 from multimodal_uselecdeb.progress import showing_progress
@@ -41,7 +41,7 @@ def tune(
     model: str | Factory,
     *,
     task: str | None = None,
-    config: str = DEFAULT_CONFIG,
+    config: ConfigName = DEFAULT_CONFIG,
     audio: str | None = None,
     trials: int = TRIALS,
     out: str | Path = "runs",
@@ -58,9 +58,10 @@ def tune(
     if not 1 <= trials <= MOST_TRIALS:
         raise UselecdebError(f"The number of trials must be 1 to {MOST_TRIALS:,}, not {trials}.")
     check_jobs(jobs)
-    (config,), audio = without_source([config], audio)
+    (given,), audio = without_source([config], audio)
+    selection = get_config(given)
     imported_earlier = set(sys.modules)
-    cell = Cell(model, settings or {}, task or default_task(config), config, audio)
+    cell = Cell(model, settings or {}, task or selection.tasks[0], selection.handle, audio)
     spec, contests = spec_of(cell), Contests()
     with (
         showing_progress() if progress else nullcontext(),
@@ -78,7 +79,7 @@ def tune(
         contest = contests.get(contest_of(cell, spec.name, entrant.setup.modalities))
         key = digest([Experiment(**entrant.identity, **contest.identity).key, as_json(space)])[:12]
         name = re.sub(r"\W+", "-", spec.base_name, flags=re.ASCII)[:60]
-        folder = Path(out).expanduser() / "searches" / cell.task / config / f"{name}-{key}"
+        folder = Path(out).expanduser() / "searches" / cell.task / selection.name / f"{name}-{key}"
         try:
             lock = FileLock(Path(out).expanduser() / ".locks" / f"search-{key}").acquire(blocking=False)
         except Timeout:
@@ -96,7 +97,7 @@ def tune(
             chosen = SettingsFile(
                 model=spec.base_name,
                 settings=as_json(spec.changes) | best.settings,
-                origin=contest.name._asdict() | origin,
+                origin=contest.name._asdict() | {"config": selection.name} | origin,
             )
             write_atomically(folder / "best.json", chosen.model_dump_json(indent=1).encode() + b"\n")
     return Best(

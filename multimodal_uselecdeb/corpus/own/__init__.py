@@ -1,0 +1,1 @@
+"""A user's table of labelled sentences, as a corpus with one config."""
