@@ -1,6 +1,7 @@
 """English speech to text, by Whisper."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,19 +24,32 @@ _TOKENS_A_SECOND, _SPARE_TOKENS = 10, 8
 _PROMPT_TOKENS, _ENGLISH_PROMPT_TOKENS = 4, 2
 
 
+def load_whisper(name: str, revision: str | None, device: str) -> tuple[SpeechModel, Any]:
+    """The model and its tokenizer."""
+    with loading(name, _ROLE):
+        options = {"revision": revision, "trust_remote_code": False}
+        if (kind := transformers.AutoConfig.from_pretrained(name, **options).model_type) != "whisper":
+            raise UselecdebError(f"{name!r} is a {kind} model. A recogniser must be a Whisper model.")
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
+    if len(tokenizer) <= len(tokenizer.all_special_tokens):
+        raise UselecdebError(f"{name!r} has no tokenizer files. Save the tokenizer beside the model.")
+    return SpeechModel(transformers.AutoModelForSpeechSeq2Seq, _ROLE, name, revision, device), tokenizer
+
+
+def most_tokens(samples: int, rate: int) -> int:
+    return _TOKENS_A_SECOND * samples // rate + _SPARE_TOKENS
+
+
+def is_speech(no_speech: float, confidence: float) -> bool:
+    return no_speech <= _NO_SPEECH or confidence >= _CONFIDENT
+
+
 class Recogniser:
     """`name` is on the Hugging Face Hub or a folder. `device` is "cpu", "cuda", "cuda:N" or "auto"."""
 
     def __init__(self, name: str, revision: str | None = None, device: str = "auto") -> None:
-        with loading(name, _ROLE):
-            options = {"revision": revision, "trust_remote_code": False}
-            if (kind := transformers.AutoConfig.from_pretrained(name, **options).model_type) != "whisper":
-                raise UselecdebError(f"{name!r} is a {kind} model. A recogniser must be a Whisper model.")
-            self._tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
-        if len(self._tokenizer) <= len(self._tokenizer.all_special_tokens):
-            raise UselecdebError(f"{name!r} has no tokenizer files. Save the tokenizer beside the model.")
         self._name = name
-        self._whisper = SpeechModel(transformers.AutoModelForSpeechSeq2Seq, _ROLE, name, revision, device)
+        self._whisper, self._tokenizer = load_whisper(name, revision, device)
 
     def __call__(self, clips: Sequence[Samples], sample_rate: int = SAMPLE_RATE) -> list[str]:
         """The words of each mono clip of floats, of any length. A clip without speech gives ""."""
@@ -61,10 +75,7 @@ class Recogniser:
         model = self._whisper.model
         encoded = model.get_encoder()(self._whisper.inputs(windows)["input_features"])
         room = model.config.max_target_positions - _PROMPT_TOKENS
-        limits = [
-            min(_TOKENS_A_SECOND * len(window) // self._whisper.rate + _SPARE_TOKENS, room)
-            for window in windows
-        ]
+        limits = [min(most_tokens(len(window), self._whisper.rate), room) for window in windows]
         is_multilingual = getattr(model.generation_config, "is_multilingual", False)
         tokens = model.generate(
             encoder_outputs=encoded,
@@ -79,8 +90,8 @@ class Recogniser:
         texts = []
         for own, limit, states in zip(tokens, limits, encoded.last_hidden_state, strict=True):
             own = own[: prompt + limit]
-            is_speech = self._is_speech(states, own, prompt)
-            texts.append(self._tokenizer.decode(own, skip_special_tokens=True) if is_speech else "")
+            is_kept = self._is_speech(states, own, prompt)
+            texts.append(self._tokenizer.decode(own, skip_special_tokens=True) if is_kept else "")
         return texts
 
     def _is_speech(self, states: torch.Tensor, tokens: torch.Tensor, prompt: int) -> bool:
@@ -93,7 +104,7 @@ class Recogniser:
         # Vocabularies name this token differently, but all have it just before `<|notimestamps|>`.
         no_speech = chances[0, model.generation_config.no_timestamps_token_id - 1].exp()
         confidence = chances.gather(1, tokens[1:, None])[prompt - 1 :].mean()
-        return bool(no_speech <= _NO_SPEECH or confidence >= _CONFIDENT)
+        return is_speech(float(no_speech), float(confidence))
 
 
 def cut_at_pauses(clip: Samples, rate: int) -> Iterator[Samples]:

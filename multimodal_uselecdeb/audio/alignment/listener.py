@@ -1,21 +1,20 @@
 """A wav2vec2 model, run over sound of any length a window at a time."""
 
-from collections.abc import Iterable, Iterator
-from itertools import chain, groupby, islice, pairwise
+from collections.abc import Iterable
+from itertools import groupby, islice, pairwise
 from time import monotonic
 
 import numpy as np
-import soxr
 import torch
 import transformers
 
 from multimodal_uselecdeb.audio.alignment.hearing import BAND_EDGES_HZ, LEVELS_A_SECOND, Hearing
 from multimodal_uselecdeb.audio.alignment.spelling import LETTERS
-from multimodal_uselecdeb.audio.decoding import joined
 from multimodal_uselecdeb.audio.devices import has_bf16
 from multimodal_uselecdeb.audio.hub import loading
-from multimodal_uselecdeb.audio.layout import SAMPLE_RATE, Samples
+from multimodal_uselecdeb.audio.layout import Samples
 from multimodal_uselecdeb.audio.speech_models import SpeechModel
+from multimodal_uselecdeb.audio.windows import overlapping_windows
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.progress import note
 
@@ -53,15 +52,14 @@ class Listener:
 
     def __call__(self, blocks: Iterable[Samples]) -> Hearing:
         """`blocks` are mono, at 22,050 Hz."""
-        speech, windows = self._speech, self._windows(blocks)
+        speech = self._speech
+        windows = overlapping_windows(blocks, speech.rate, self._step, self._margin, self._hop)
         # These stay on the device until the end, so that a GPU works while the next windows are decoded.
         chances = [torch.empty(0, len(LETTERS) + 1, device=speech.device)]
         levels = [torch.empty(0, len(BAND_EDGES_HZ) - 1, device=speech.device)]
         noted = monotonic()
         with speech.running():
             while batch := list(islice(windows, _WINDOWS_AT_ONCE[speech.device.type])):
-                if not all(np.isfinite(window).all() for window in batch):
-                    raise UselecdebError("The recording is damaged: some of its samples are not numbers.")
                 # wav2vec2 normalises over its whole input, so the last window is not padded to a batch's.
                 for _, group in groupby(batch, len):
                     sound = torch.from_numpy(np.stack(list(group))).to(speech.device)
@@ -73,21 +71,6 @@ class Listener:
             return Hearing(
                 torch.cat(chances).cpu().numpy(), self._hop / speech.rate, torch.cat(levels).cpu().numpy()
             )
-
-    def _windows(self, blocks: Iterable[Samples]) -> Iterator[Samples]:
-        resampler = soxr.ResampleStream(SAMPLE_RATE, self._speech.rate, 1)
-        held = margin = np.zeros(self._margin, np.float32)
-        size = self._step + 2 * self._margin
-        for block in chain(blocks, [None]):
-            if block is None:
-                held = joined([held, resampler.resample_chunk(held[:0], last=True), margin])
-            else:
-                held = joined([held, resampler.resample_chunk(block)])
-            while len(held) >= size:
-                yield held[:size]
-                held = held[self._step :]
-        if len(held) >= 2 * self._margin + self._hop:
-            yield held
 
     def _chances(self, sound: torch.Tensor) -> torch.Tensor:
         model = self._speech.model

@@ -1,0 +1,1 @@
+"""A whole recording as timed sentences, by Whisper."""
