@@ -104,7 +104,7 @@ def record(lines: list[Line], noise_db: float, seed: int, aside: list[Line] | No
             for other in aside:
                 add(other.sound)
         if index in applauded:
-            add(_applause(applauded[index], generator))
+            add(applause(applauded[index], generator))
         bounds.append(None if index in left_out else add(line.sound))
     sound = joined([*pieces, np.zeros(SAMPLE_RATE, np.float32)])
     noise = lfilter([1], [1, -0.9], generator.standard_normal(len(sound), np.float32))
@@ -112,7 +112,7 @@ def record(lines: list[Line], noise_db: float, seed: int, aside: list[Line] | No
     return Take(sound, [line.text for line in lines], bounds)
 
 
-def _applause(seconds: float, generator: np.random.Generator) -> Samples:
+def applause(seconds: float, generator: np.random.Generator) -> Samples:
     """Two hundred claps a second, as loud as the speech, swelling and dying away."""
     length = to_samples(seconds)
     claps = (generator.random(length) < 200 / SAMPLE_RATE) * generator.random(length)

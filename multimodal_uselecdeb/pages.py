@@ -1,4 +1,4 @@
-"""What the self-contained HTML pages share."""
+"""What the self-contained HTML pages and the tables for spreadsheets share."""
 
 import base64
 import hashlib
@@ -7,3 +7,8 @@ import hashlib
 def policy_hash(text: str) -> str:
     """For a page's security policy, which lets only its own script and style run."""
     return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+
+
+def inert(text: str) -> str:
+    """Not a formula to a spreadsheet."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -60,19 +60,14 @@ def align(
     from multimodal_uselecdeb.storage import write_atomically
 
     with needing_extra("audio", "Aligning"):
-        from multimodal_uselecdeb.audio.alignment import aeneas, ctc, formats, player, timing
+        from multimodal_uselecdeb.audio.alignment import aeneas, ctc, formats, timing
+        from multimodal_uselecdeb.audio.alignment.outputs import check_outputs
         from multimodal_uselecdeb.audio.alignment.transcript import read_transcript
 
     writers = {path: formats.writer_for(path) for path in out or [Path(f"{recording.stem}_syncmap.csv")]}
     page_path = next(iter(writers)).with_suffix(".html")
-    for path in writers:
-        if path.exists() and any(map(path.samefile, (recording, transcript))):
-            raise UselecdebError(f"{path} is an input, and would be lost. Give another --out.")
-        if path.exists() and not out:  # the authors' sync maps have this very name
-            raise UselecdebError(f"{path} is there already. To replace it, name it with --out.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-    if page:
-        player.check_replaceable(page_path)
+    check_outputs(writers, (recording, transcript), may_replace=bool(out))
+    check_outputs([page_path] * page, (recording, transcript))
     if model and aligner != "ctc":
         raise UselecdebError("--model goes with --aligner ctc.")
     sentences = read_transcript(transcript, split.value)
@@ -80,8 +75,7 @@ def align(
     with showing_progress(), needing_extra("audio", "Aligning"):
         chosen = ctc.CtcAligner(model, device) if model else aeneas.AeneasAligner()
         alignment = timing.align(recording, sentences, chosen, head, tail)
-    if not any(each.bounds for each in alignment.timings):
-        raise UselecdebError(f"No sentence of {transcript} is heard in {recording}. Do they belong together?")
+    alignment.check_heard(transcript)
     settings = {"aligner": aligner.value, "model": model, "head": head, "tail": tail}
     for path, writer in writers.items():
         write_atomically(path, writer(alignment, settings).encode(errors="replace"))

@@ -6,14 +6,14 @@ from typing import Annotated
 import typer
 
 from multimodal_uselecdeb import __version__
-from multimodal_uselecdeb.cli import align, benchmark, board, dataset, features
+from multimodal_uselecdeb.cli import align, analyze, benchmark, board, dataset, features
 from multimodal_uselecdeb.errors import UselecdebError
 
 # Plain help: formatting it with Rich would double its time.
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for module in (benchmark, dataset, features, align, board):
+for module in (benchmark, dataset, features, align, analyze, board):
     app.add_typer(module.commands)
 
 

@@ -1,29 +1,23 @@
 """A page that plays a recording sentence by sentence. It is one file, sound included, and loads nothing."""
 
 import base64
-import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import av
 import jinja2
 
-from multimodal_uselecdeb.audio.decoding import decode
-from multimodal_uselecdeb.audio.layout import SAMPLE_RATE, Samples
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.pages import policy_hash
 from multimodal_uselecdeb.storage import write_atomically
 
 _ASSETS = Path(__file__).with_name("player_assets")
 _MARK = b'name="generator" content="uselecdeb player"'
-# 15 MB of page an hour. The lowest effort encodes several times faster, and speech stays clear.
-_OPUS_RATE, _OPUS_OPTIONS = 16000, {"b": "24000", "compression_level": "0"}
 
 
 class Kind(NamedTuple):
     name: str
-    colour: str  # blue, green, amber, red or grey
+    colour: str  # blue, green, violet, amber, red or grey
 
 
 class Passage(NamedTuple):
@@ -48,8 +42,9 @@ def write_player(
     check_replaceable(page)
     sound = ""
     if recording:
-        with recording.open("rb") as file:
-            sound = base64.b64encode(_as_opus(decode(file, str(recording)))).decode()
+        from multimodal_uselecdeb.audio.alignment.opus import as_opus  # a page of text needs no extra
+
+        sound = base64.b64encode(as_opus(recording)).decode()
     template, style, script = (
         (_ASSETS / name).read_text("utf-8") for name in ("player.html.jinja", "player.css", "player.js")
     )
@@ -73,17 +68,3 @@ def clock(seconds: float) -> str:
     minutes, tenths = divmod(round(seconds * 10), 600)
     hours = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
     return f"{hours}:{tenths / 10:04.1f}"
-
-
-def _as_opus(blocks: Iterable[Samples]) -> bytes:
-    content = io.BytesIO()
-    with av.open(content, "w", format="webm") as container:
-        stream = container.add_stream("libopus", _OPUS_RATE, dict(_OPUS_OPTIONS), layout="mono")
-        position = 0
-        for block in filter(len, blocks):
-            frame = av.AudioFrame.from_ndarray(block[None], "flt", "mono")
-            frame.sample_rate, frame.pts = SAMPLE_RATE, position
-            position += len(block)
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode())
-    return content.getvalue()

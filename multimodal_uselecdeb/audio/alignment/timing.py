@@ -48,6 +48,12 @@ class Alignment:
     def __iter__(self) -> Iterator[tuple[Sentence, Timing]]:
         return zip(self.sentences, self.timings, strict=True)
 
+    def check_heard(self, transcript: Path) -> None:
+        if not any(timing.bounds for timing in self.timings):
+            raise UselecdebError(
+                f"No sentence of {transcript} is heard in {self.recording}. Do they belong together?"
+            )
+
 
 def align(
     recording: Path, sentences: Sequence[Sentence], aligner: Aligner, head: float = 0, tail: float = 0

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -31,6 +32,7 @@ _NO_NAMES = {
     "Now",
     "Remember",
 }
+_STOP = re.compile(r"""[.?!…]["'”’)\]]*(?: |$)""")
 _TIME_STAMP = re.compile(r"^\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d+)? *--> *\d", re.MULTILINE)
 _SYNC_MAP_ROW = re.compile(r"^f\d{6},\d", re.MULTILINE)
 _OTHER_FORMATS = (b"PK\x03\x04", b"%PDF", b"{\\rtf", b"\xd0\xcf\x11\xe0")
@@ -63,14 +65,14 @@ def read_transcript(path: Path, split: Split = "auto") -> list[Sentence]:
 
 
 def parse_transcript(text: str, split: Split = "auto") -> list[Sentence]:
-    """With "auto", lines stay as they are unless there are turns, or two sentences to a line on average."""
+    """With "auto", lines stay as they are unless the text is wrapped, has turns, or has two sentences a line."""
     lines = [" ".join(line.split()) for line in ftfy.fix_text(text, uncurl_quotes=False).splitlines()]
     turns = _turns("\n".join(lines))
     by_line = [Sentence(line, who) for who, said in turns for line in said.split("\n") if line]
     if split == "lines":
         return by_line
     by_sentence = [Sentence(each, who) for who, said in turns for each in split_sentences(said)]
-    is_running = len(turns) > 1 or len(by_sentence) >= 2 * len(by_line)
+    is_running = len(turns) > 1 or len(by_sentence) >= 2 * len(by_line) or _is_wrapped(lines)
     return by_sentence if split == "sentences" or is_running else by_line
 
 
@@ -83,6 +85,14 @@ def split_sentences(text: str) -> list[str]:
 
 def is_spoken(text: str) -> bool:
     return count_words(spoken_text(text)) > 0
+
+
+def _is_wrapped(lines: list[str]) -> bool:
+    """In a text with stops, a quarter of the lines or more break off, and the next goes on in small letters."""
+    pairs = [(line, following) for line, following in pairwise(lines) if line and following]
+    broken = sum(not _STOP.search(line[-4:]) and following[0].islower() for line, following in pairs)
+    is_punctuated = sum(len(_STOP.findall(line)) for line in lines) >= len(pairs) / 10
+    return is_punctuated and 4 * broken >= len(pairs) > 0
 
 
 def _turns(text: str) -> list[tuple[str | None, str]]:

@@ -125,4 +125,6 @@ def _watched_heads(model: Any) -> list[tuple[int, int]]:
     upper = [(layer, head) for layer in range(layers // 2, layers) for head in range(heads)]
     named = getattr(model.generation_config, "alignment_heads", None) or ()
     # A distilled checkpoint may still name its teacher's.
-    return [(layer, head) for layer, head in named if layer < layers] or upper[:: -(-len(upper) // _MOST_HEADS)]
+    return [(layer, head) for layer, head in named if layer < layers] or upper[
+        :: -(-len(upper) // _MOST_HEADS)
+    ]

@@ -66,7 +66,9 @@ class SpeechDetector:
     def __call__(self, blocks: Iterable[Samples]) -> Iterator[Stretch]:
         """`blocks` are mono, at 22,050 Hz."""
         held = None
-        for number, window in enumerate(overlapping_windows(blocks, RATE, _STEP * FRAME, _MARGIN * FRAME, FRAME)):
+        for number, window in enumerate(
+            overlapping_windows(blocks, RATE, _STEP * FRAME, _MARGIN * FRAME, FRAME)
+        ):
             found = self._speech_in(window[: len(window) // FRAME * FRAME], number * _STEP - _MARGIN)
             held = held + found if held else found
             while len(held) > _LONGEST:
@@ -85,4 +87,6 @@ class SpeechDetector:
             is_speech[span["start"] // FRAME : span["end"] // FRAME] = True
         is_kept = maximum_filter1d(is_speech, 2 * _AROUND_SPEECH + 1)
         is_kept[:_MARGIN] = is_kept[-_MARGIN:] = False
-        return Stretch(window.reshape(-1, FRAME), place + np.arange(len(chances)), chances, is_speech)[is_kept]
+        return Stretch(window.reshape(-1, FRAME), place + np.arange(len(chances)), chances, is_speech)[
+            is_kept
+        ]

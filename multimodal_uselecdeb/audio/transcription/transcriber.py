@@ -10,6 +10,7 @@ import torch
 from multimodal_uselecdeb.audio.devices import has_bf16
 from multimodal_uselecdeb.audio.layout import Samples
 from multimodal_uselecdeb.audio.recognition import is_speech, load_whisper, most_tokens
+from multimodal_uselecdeb.audio.transcription.attention import IN_BLOCKS
 from multimodal_uselecdeb.audio.transcription.greedy import Decoded, decode_greedily
 from multimodal_uselecdeb.audio.transcription.stretches import FRAME_SECONDS, RATE, SpeechDetector, Stretch
 from multimodal_uselecdeb.audio.transcription.words import Words, as_sentences, timed_words
@@ -31,6 +32,9 @@ class Transcriber:
         model, kind = self._whisper.model, self._whisper.device.type
         if has_bf16(self._whisper.device):
             model.to(torch.bfloat16)
+            if kind == "cpu":
+                model.set_attn_implementation(IN_BLOCKS)
+        self._tokenizer.clean_up_tokenization_spaces = False  # which the library otherwise warns of
         config = model.config
         row = 2 * config.decoder_layers * config.max_source_positions * config.d_model * model.dtype.itemsize
         self._at_once = max(min(_BATCH_BYTES[kind] // row, _MOST_AT_ONCE[kind]), 1)
@@ -48,14 +52,16 @@ class Transcriber:
                 if monotonic() > noted + _SECONDS_BETWEEN_NOTES:
                     note(f"Recognised {max(heard) * FRAME_SECONDS / 60:.0f} minutes so far.")
                     noted = monotonic()
-        return as_sentences([word for place in sorted(heard) for word in heard[place]])
+        return as_sentences([heard[place] for place in sorted(heard)])
 
     def _decode(self, batch: list[Stretch]) -> list[Decoded]:
         model = self._whisper.model
         # On a CPU, one window's activations stay in the cache.
         groups = [[stretch] for stretch in batch] if model.device.type == "cpu" else [batch]
         features = (self._whisper.inputs([each.sound.ravel() for each in group]) for group in groups)
-        encoded = torch.cat([model.get_encoder()(each["input_features"].to(model.dtype))[0] for each in features])
+        encoded = torch.cat(
+            [model.get_encoder()(each["input_features"].to(model.dtype))[0] for each in features]
+        )
         return decode_greedily(model, encoded, [most_tokens(each.sound.size, RATE) for each in batch])
 
     def _judge(self, stretch: Stretch, decoded: Decoded) -> tuple[list[Words], list[Stretch]]:

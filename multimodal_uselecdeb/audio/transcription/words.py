@@ -1,6 +1,6 @@
 """Words with their times, from Whisper's tokens and attention, and the sentences that they make."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
@@ -68,8 +68,17 @@ def _bounds(stretch: Stretch, first: int, after: int) -> tuple[float, float]:
     return round(start * FRAME_SECONDS, 3), round((start + int(after - first)) * FRAME_SECONDS, 3)
 
 
-def as_sentences(words: Sequence[Words]) -> list[Words]:
-    pauses = [at for at in range(1, len(words)) if words[at].start - words[at - 1].end > _LONGEST_PAUSE_SECONDS]
+def as_sentences(stretches: Iterable[Sequence[Words]]) -> list[Words]:
+    """From the words of each stretch in turn."""
+    words: list[Words] = []
+    for own in filter(None, stretches):
+        # Whisper ends a stretch with a stop even in mid-sentence, but then opens the next in small letters.
+        if words and own[0].text[0].islower() and own[0].start - words[-1].end <= _LONGEST_PAUSE_SECONDS:
+            words[-1] = words[-1]._replace(text=words[-1].text.rstrip(".") or words[-1].text)
+        words += own
+    pauses = [
+        at for at in range(1, len(words)) if words[at].start - words[at - 1].end > _LONGEST_PAUSE_SECONDS
+    ]
     sentences = [
         Words(" ".join(word.text for word in part), part[0].start, part[-1].end)
         for first, after in pairwise([0, *pauses, len(words)])
