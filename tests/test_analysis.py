@@ -5,6 +5,7 @@ import json
 import os
 import shlex
 import shutil
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -50,7 +51,11 @@ def command(*arguments):
 def saved(tmp_path_factory):
     root = tmp_path_factory.mktemp("saved")
     for name in ("light", "tfidf", "timing"):
-        mu.run(name, task=["asd", "acc"], config="sample", seeds=1, out=root / "runs", save=root / "all" / name)
+        mu.run(
+            name, task=["asd", "acc"], config="sample", seeds=1, out=root / "runs", save=root / "all" / name
+        )
+    shutil.copytree(root / "all/light", root / "all/both")
+    shutil.copytree(root / "all/tfidf", root / "all/both", dirs_exist_ok=True)
     return root / "all"
 
 
@@ -119,7 +124,9 @@ def test_the_page_shows_each_label_and_plays_its_sentence(analysed, talk):
         assert page.locator("#timeline rect").count() == 3
         page.evaluate("() => { self.began = new Promise(done => (audio.onplaying = done)); }")
         page.get_by_text("Thank you").click()
-        assert page.evaluate("() => began.then(() => audio.currentTime)") == pytest.approx(talk[2][2][0], abs=1)
+        assert page.evaluate("() => began.then(() => audio.currentTime)") == pytest.approx(
+            talk[2][2][0], abs=1
+        )
     assert not faults
 
 
@@ -144,17 +151,29 @@ def test_labels_are_those_of_the_saved_models_and_several_are_averaged(saved, fo
     assert len(set(expected)) == 3
 
 
+def test_curly_quotes_stay_in_the_text_and_change_no_label(saved, folder):
+    found = []
+    for text in ('We can\'t say "no" to it.', "We can’t say “no” to it."):
+        (folder / "t.txt").write_text(text, "utf-8")
+        found += analyze("t.txt", model=[saved / "light", saved / "tfidf"]).sentences
+        assert found[-1].text == text
+    assert found[0].probabilities == found[1].probabilities
+
+
 def test_a_passage_gives_the_columns_that_the_harness_does():
     split = read_splits(open_corpus("sample"), get_config("sample"), get_task("asd"))["test"]
     expected = split.inputs(["text", "timing", "context"])
     whole = expected["transcript"][0]
     own = [row for row, each in enumerate(expected["transcript"]) if each is whole]
-    passage = Passage(list(map(Sentence, whole.text, whole.speaker)), list(zip(whole.start, whole.end, strict=True)))
+    passage = Passage(
+        list(map(Sentence, whole.text, whole.speaker)), list(zip(whole.start, whole.end, strict=True))
+    )
     found = passage.inputs(["text", "timing", "context"], expected["position"][own].tolist())
     for name in set(expected.columns) - {"transcript"}:
         assert type(found[name]) is type(expected[name])
         np.testing.assert_array_equal(found[name], np.array(expected[name])[own])
-    np.testing.assert_array_equal(np.diff(found["transcript"][0].turn) > 0, np.diff(whole.turn) > 0)
+    turns = found["transcript"][0].turn
+    assert [a != b for a, b in pairwise(turns)] == [a != b for a, b in pairwise(whole.turn)]
 
 
 def test_a_model_that_listens_gets_each_sentences_own_clip(whisper, tmp_path):
@@ -238,7 +257,9 @@ sys.argv = ["", "analyze", {str(talk[0])!r}]
 main()
 """
     assert "[audio]" in python("-c", code, fails=True).stderr
-    assert {path.name for path in folder.iterdir()} == {f"t_arguments.{end}" for end in ("json", "csv", "html")}
+    assert {path.name for path in folder.iterdir()} == {
+        f"t_arguments.{end}" for end in ("json", "csv", "html")
+    }
 
 
 @pytest.mark.parametrize(
@@ -254,7 +275,7 @@ main()
         ("t.txt --out t.xlsx", "must be a folder, or end in"),
         ("t.txt --model lihgt", "Did you mean 'light'"),
         ("t.txt --model .", "holds no saved model"),
-        ("t.txt --model SAVED", "holds several models"),
+        ("t.txt --model SAVED/both", "holds several models"),
         ("t.txt --model SAVED/timing", "Give the recording too"),
         ("t.txt --model timing", "Give the recording too"),
         ("t.txt --model svm-audio", "--audio SOURCE --save DIR"),
@@ -263,7 +284,7 @@ main()
         ("t.csv", "not a recording"),
         ("empty.wav", "empty|not a recording"),
         ("blip.wav", "no sound to analyse"),
-        ("--transcript a.wav", "not plain text"),
+        ("--transcript quiet.wav", "not plain text"),
         ("quiet.wav --transcript t.txt --model SAVED/tfidf --aligner TONES", "Do they belong together"),
     ],
 )
@@ -275,7 +296,9 @@ def test_refusals_leave_every_file_as_it_was(saved, aligner, folder, arguments, 
     (folder / "empty.wav").touch()
     before = {path: path.read_bytes() for path in folder.iterdir()}
     with pytest.raises(UselecdebError, match=cause):
-        command("analyze", *(a.replace("SAVED", str(saved)).replace("TONES", aligner) for a in arguments.split()))
+        command(
+            "analyze", *(a.replace("SAVED", str(saved)).replace("TONES", aligner) for a in arguments.split())
+        )
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 

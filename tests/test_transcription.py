@@ -47,7 +47,9 @@ def test_decoding_gives_the_librarys_tokens_and_attention_while_rows_leave_the_b
     settings = model.to(device).generation_config
     settings.alignment_heads, settings.begin_suppress_tokens = [[0, 1], [1, 0]], [*range(13)]
     generator, limits = torch.Generator().manual_seed(0), [3, 12, 5, 9, 12]
-    encoded = (torch.randn(5, 1500, 8, generator=generator) / 5 + torch.randn(5, 1, 8, generator=generator)).to(device)
+    encoded = (
+        torch.randn(5, 1500, 8, generator=generator) / 5 + torch.randn(5, 1, 8, generator=generator)
+    ).to(device)
     with torch.inference_mode():
         found = decode_greedily(model, encoded, limits)
         for decoded, states, limit in zip(found, encoded[:, None], limits, strict=True):
@@ -80,8 +82,7 @@ def test_sound_without_speech_never_reaches_whisper(whisper, monkeypatch):
     transcribe = Transcriber(whisper, "cpu")
     monkeypatch.setattr(transcribe, "_decode", pytest.fail)
     noise = np.random.default_rng(0).normal(0, 1, to_samples(10)).astype(np.float32)
-    chord = sum(np.sin(2 * np.pi * hertz * np.arange(len(noise)) / SAMPLE_RATE) for hertz in (220, 277, 330))
-    for sound in (silence(0), silence(0.01), silence(65), noise / 1000, noise / 4, chord.astype(np.float32) / 5):
+    for sound in (silence(0), silence(0.01), silence(65), noise / 1000, noise / 4):
         assert transcribe([sound]) == []
 
 
@@ -109,14 +110,19 @@ def test_detecting_holds_minutes_of_sound_at_most(detect):
 
 def test_the_detector_leaves_torch_its_threads():
     code = "from multimodal_uselecdeb.audio.transcription.stretches import *; torch.set_num_threads(2)"
-    subprocess.run([sys.executable, "-c", f"{code}; SpeechDetector(); assert torch.get_num_threads() == 2"], check=True)
+    subprocess.run(
+        [sys.executable, "-c", f"{code}; SpeechDetector(); assert torch.get_num_threads() == 2"], check=True
+    )
 
 
 def scripted(stretch, most=None, has_ended=True):
     """For each utterance, "We must acting." with attention that passes evenly over it."""
     edges = np.flatnonzero(np.diff(stretch.is_speech, prepend=False, append=False))[::2]
     starts = np.rint(np.append(edges, len(stretch)) * FRAME_SECONDS * 50)[: most and most + 1]
-    entries = [*(at for pair in pairwise(starts) for at in np.linspace(*pair, 8)[[0, 1, 2, 3, 4]]), starts[-1] - 3]
+    entries = [
+        *(at for pair in pairwise(starts) for at in np.linspace(*pair, 8)[[0, 1, 2, 3, 4]]),
+        starts[-1] - 3,
+    ]
     owner = np.searchsorted(entries, np.arange(1500), side="right").clip(min=1) - 1
     attention = (owner == np.arange(len(entries))[:, None])[None].astype(np.float32)
     return Decoded([0, 1, 2, 3, 4] * (len(starts) - 1), has_ended, -0.1, 0, attention)
@@ -139,6 +145,15 @@ def test_every_sentence_is_found_once_with_its_times(whisper, speech, monkeypatc
     found = transcribe([sound])
     assert [each.text for each in found] == ["We must acting."] * 8
     np.testing.assert_allclose([each[1:] for each in found], bounds, atol=0.3, rtol=0)
+
+
+def test_what_whisper_doubts_is_kept_only_where_the_detector_is_sure(whisper, speech, monkeypatch):
+    transcribe = Transcriber(whisper, "cpu")
+    monkeypatch.setattr(transcribe, "_decode", lambda batch: [scripted(*batch)._replace(no_speech=0.9)])
+    times = np.arange(to_samples(3), dtype=np.float32) / SAMPLE_RATE
+    chord = sum(np.sin(2 * np.pi * hertz * times) for hertz in (220, 277, 330)) / 5
+    assert list(transcribe._detect([chord]))
+    assert (len(transcribe([chord])), len(transcribe([speech]))) == (0, 1)
 
 
 def test_a_whisper_that_only_babbles_gives_nothing(whisper, speech):

@@ -51,11 +51,23 @@ def test_turns_however_the_file_is_saved(tmp_path, encoding, line_end):
             "auto",
             ["We told NATO: no more.", "See http://example.org now."],
         ),
+        ("We will go\non and we will\nwin. Yes.", "auto", ["We will go on and we will win.", "Yes."]),
+        ("we will go\nwe will win\nyes we will", "auto", ["we will go", "we will win", "yes we will"]),
+        (
+            "In the '90s we grew. The states' men said, “Go. Now.” \"Why?\" he asked.",
+            "auto",
+            ["In the '90s we grew.", "The states' men said, “Go.", "Now.”", '"Why?" he asked.'],
+        ),
         ("BUSH: I live in the U.S. NATO is far.", "auto", ["I live in the U.S. NATO is far."]),
     ],
 )
 def test_lines_or_sentences(text, split, expected):
     assert [sentence.text for sentence in parse_transcript(text, split)] == expected
+
+
+def test_a_long_paragraph_is_split_as_a_short_one_is():
+    sentences = ['We told Mr. Ray "no" (twice).', "It's 9 a.m. in the U.S. capital.", "Why?"] * 3000
+    assert [each.text for each in parse_transcript(" ".join(sentences))] == sentences
 
 
 def test_names_in_small_letters():

@@ -45,7 +45,7 @@ def choose_models(
         if listens(entrant.setup.modalities):
             command = _run_command(name, TASKS, "--audio", "SOURCE", "--save", "DIR")
             raise UselecdebError(
-                f"{name!r} listens, so you choose what it is trained on. Run `{command}`, and give --model DIR."
+                f"{name!r} listens, so it needs an audio source. Run `{command}`, and give --model DIR."
             )
         _check_inputs(name, entrant.setup.modalities, has_recording)
     models += [model for entrant in entrants for model in _cached(entrant)]
@@ -106,7 +106,7 @@ def _how_to_add(task: str, folder: Path, like: Experiment) -> str:
     )
     options += ["--audio", like.audio] if like.audio else []
     command = _run_command(name, TASKS if like.task not in TASKS else [task], *options, "--save", str(folder))
-    return f"{folder} has no model of the task {task!r}, and labelling needs {' and '.join(TASKS)}. Run `{command}`."
+    return f"{folder} has no model of the task {task!r}, which labelling needs. Run `{command}`."
 
 
 def _run_command(name: str, tasks: Sequence[str], *options: str) -> str:

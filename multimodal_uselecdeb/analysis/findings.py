@@ -52,7 +52,7 @@ class Analysis(BaseModel):
     sentences: list[Finding]
 
     def write(self, *paths: str | Path) -> list[Path]:
-        """Each is a .json, .csv, .vtt, .srt or .html file, or a folder for the usual four. Gives the files."""
+        """Each is a .json, .csv, .vtt, .srt or .html file, or a folder. Returns the files."""
         from multimodal_uselecdeb.analysis.formats import plan_outputs, write_analysis
 
         files = plan_outputs([Path(path).expanduser() for path in paths], self.recording, self.transcript)

@@ -10,16 +10,13 @@ from multimodal_uselecdeb.audio.decoding import decode
 from multimodal_uselecdeb.audio.layout import SAMPLE_RATE, to_samples
 from multimodal_uselecdeb.errors import UselecdebError
 
-MOST_HOURS = 12  # its page is then 180 MB
+_MOST_HOURS = 12  # its page is then 180 MB
 
 
 def seconds_of(recording: Path) -> float:
     """It reads the whole file, so that damage shows in seconds and not after the long work."""
-    samples = 0
     with recording.open("rb") as file:
-        for block in decode(file, str(recording)):
-            if (samples := samples + len(block)) > to_samples(MOST_HOURS * 3600):
-                raise UselecdebError(f"{recording} lasts over {MOST_HOURS} hours. Cut it into parts.")
+        samples = sum(map(len, decode(file, str(recording), _MOST_HOURS * 3600)))
     if samples < to_samples(0.1):
         raise UselecdebError(
             f"{recording} lasts {samples / SAMPLE_RATE:.2f} s, so it has no sound to analyse."

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from ftfy.fixes import uncurl_quotes
 from numpy.typing import NDArray
 
 from multimodal_uselecdeb.audio.alignment.transcript import Sentence, is_spoken
@@ -54,7 +55,9 @@ class Passage:
         return Inputs(columns, len(rows))
 
     def _columns(self) -> dict[str, Any]:
-        texts, speakers = (tuple(each[part] for each in self.sentences) for part in (0, 1))
+        # Word processors curl quotes, and 97% of the corpus's are straight.
+        texts = tuple(uncurl_quotes(each.text) for each in self.sentences)
+        speakers = tuple(each.speaker for each in self.sentences)
         size, (start, end) = len(texts), _filled(self.bounds).T
         turns = tuple(accumulate(int(speakers[max(row - 1, 0)] != speakers[row]) for row in range(size)))
         transcript = Transcript(

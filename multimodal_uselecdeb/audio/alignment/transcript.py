@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from itertools import pairwise
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -32,6 +33,8 @@ _NO_NAMES = {
     "Now",
     "Remember",
 }
+_QUOTES = "\"'“”\u2018’"
+_WORDS_AT_ONCE, _WORDS_AROUND = 300, 40
 _STOP = re.compile(r"""[.?!…]["'”’)\]]*(?: |$)""")
 _TIME_STAMP = re.compile(r"^\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d+)? *--> *\d", re.MULTILINE)
 _SYNC_MAP_ROW = re.compile(r"^f\d{6},\d", re.MULTILINE)
@@ -65,7 +68,7 @@ def read_transcript(path: Path, split: Split = "auto") -> list[Sentence]:
 
 
 def parse_transcript(text: str, split: Split = "auto") -> list[Sentence]:
-    """With "auto", lines stay as they are unless the text is wrapped, has turns, or has two sentences a line."""
+    """With "auto", lines stay as they are unless they are wrapped, have turns or two sentences each."""
     lines = [" ".join(line.split()) for line in ftfy.fix_text(text, uncurl_quotes=False).splitlines()]
     turns = _turns("\n".join(lines))
     by_line = [Sentence(line, who) for who, said in turns for line in said.split("\n") if line]
@@ -78,9 +81,26 @@ def parse_transcript(text: str, split: Split = "auto") -> list[Sentence]:
 
 def split_sentences(text: str) -> list[str]:
     """An empty line ends a sentence. One line break does not, since text may be wrapped."""
-    paragraphs = (" ".join(paragraph.split()) for paragraph in re.split(r"\n\s*\n", text))
-    sentences = (each.strip() for paragraph in paragraphs for each in sentencex.segment("en", paragraph))
-    return list(filter(None, sentences))
+    paragraphs = (paragraph.split() for paragraph in re.split(r"\n\s*\n", text))
+    return [" ".join(words[part]) for words in paragraphs for part in sentence_slices(words)]
+
+
+def sentence_slices(words: Sequence[str]) -> list[slice]:
+    """sentencex sees no quotes, since it would keep all from "'90s" to "states'" as one sentence.
+
+    It gets a few hundred words at a time, since its time grows with the square of their number.
+    """
+    bare = [word.strip(_QUOTES) or word for word in words]
+    cuts = {0, len(words)}
+    for own in range(0, len(words), _WORDS_AT_ONCE):
+        first = max(own - _WORDS_AROUND, 0)
+        some = bare[first : own + _WORDS_AT_ONCE + _WORDS_AROUND]
+        ends = set(accumulate(len("".join(each.split())) for each in sentencex.segment("en", " ".join(some))))
+        for at, length in enumerate(accumulate(map(len, some)), first + 1):
+            if length in ends and own < at < min(own + _WORDS_AT_ONCE + 1, len(words)):
+                is_reported = words[at - 1][-1] in _QUOTES and words[at][0].islower()  # "Why?" he asked.
+                cuts |= set() if is_reported else {at}
+    return [slice(*pair) for pair in pairwise(sorted(cuts))]
 
 
 def is_spoken(text: str) -> bool:
@@ -88,11 +108,11 @@ def is_spoken(text: str) -> bool:
 
 
 def _is_wrapped(lines: list[str]) -> bool:
-    """In a text with stops, a quarter of the lines or more break off, and the next goes on in small letters."""
+    """In a text with stops, many lines break off where the next goes on in small letters."""
     pairs = [(line, following) for line, following in pairwise(lines) if line and following]
     broken = sum(not _STOP.search(line[-4:]) and following[0].islower() for line, following in pairs)
     is_punctuated = sum(len(_STOP.findall(line)) for line in lines) >= len(pairs) / 10
-    return is_punctuated and 4 * broken >= len(pairs) > 0
+    return is_punctuated and broken >= max(len(pairs) / 4, 2)
 
 
 def _turns(text: str) -> list[tuple[str | None, str]]:

@@ -1,8 +1,9 @@
 """The speech in a recording, in stretches that fit Whisper's window.
 
-Whisper makes words up for silence, noise and music, so it is shown only what Silero's detector takes for speech.
+Whisper makes words up for silence, noise and music, so it gets only what Silero's detector takes for speech.
 """
 
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -47,7 +48,7 @@ class Stretch:
         return Stretch(*map(np.concatenate, zip(vars(self).values(), vars(later).values(), strict=True)))
 
     def pause_within(self, first: int, last: int) -> int:
-        """The middle of the longest pause, where a sentence is likeliest to end, or else the faintest spot."""
+        """The middle of the longest pause, where a sentence most likely ends, or the faintest spot."""
         loudness = self.sound.std(axis=1)
         sounding = self.chances + 0.1 * loudness / (loudness.max() + 1e-9)
         around = uniform_filter1d(sounding, _LONG_PAUSE) + uniform_filter1d(sounding, 5)
@@ -60,7 +61,8 @@ class SpeechDetector:
         import silero_vad
 
         torch.set_num_threads(threads)  # the import sets it to 1
-        self._model = silero_vad.load_silero_vad(sequence=True)
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            self._model = silero_vad.load_silero_vad(sequence=True)
         self._spans = silero_vad.get_speech_timestamps_from_probs
 
     def __call__(self, blocks: Iterable[Samples]) -> Iterator[Stretch]:
@@ -72,7 +74,7 @@ class SpeechDetector:
             found = self._speech_in(window[: len(window) // FRAME * FRAME], number * _STEP - _MARGIN)
             held = held + found if held else found
             while len(held) > _LONGEST:
-                end = held[: _LONGEST + _LONG_PAUSE].pause_within(_LONGEST * 3 // 5, _LONGEST)
+                end = held[: _LONGEST + _LONG_PAUSE].pause_within(_LONGEST * 3 // 4, _LONGEST)
                 yield held[:end]
                 held = held[end:]
         if held and held.is_speech.any():

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from time import monotonic
 
+import numpy as np
 import torch
 
 from multimodal_uselecdeb.audio.devices import has_bf16
@@ -19,6 +20,7 @@ from multimodal_uselecdeb.progress import note
 # The decoder's keys and values for the sound are most of a batch's memory.
 _BATCH_BYTES, _MOST_AT_ONCE = {"cpu": 2**29, "cuda": 2**31}, {"cpu": 16, "cuda": 32}
 _REPETITIVE = 2.4  # Whisper's own limit on how well a text may compress
+_SURELY_SPEECH, _DOUBTED = 0.98, 0.5
 _WORTH_HEARING = round(1.5 / FRAME_SECONDS)  # frames of speech
 _SECONDS_BETWEEN_NOTES = 60
 
@@ -66,14 +68,18 @@ class Transcriber:
 
     def _judge(self, stretch: Stretch, decoded: Decoded) -> tuple[list[Words], list[Stretch]]:
         """The words to keep, and the parts of the stretch to hear again. Each part is shorter than it."""
+        # A sung or bowed note can pass the detector, but seldom surely, and Whisper doubts it too.
+        is_sure = np.median(stretch.chances[stretch.is_speech]) > _SURELY_SPEECH
+        if (decoded.no_speech > _DOUBTED and not is_sure) or not is_speech(
+            decoded.no_speech, decoded.confidence
+        ):
+            return [], []
         text = self._tokenizer.decode(decoded.tokens).encode()
         if not decoded.has_ended or len(text) > _REPETITIVE * len(zlib.compress(text)):
             if stretch.is_speech.sum() < 2 * _WORTH_HEARING:
                 return [], []
             middle = stretch.pause_within(len(stretch) // 3, len(stretch) * 2 // 3)
             return [], [part for part in (stretch[:middle], stretch[middle:]) if part.is_speech.any()]
-        if not is_speech(decoded.no_speech, decoded.confidence):
-            return [], []
         words, reached = timed_words(decoded, stretch, self._tokenizer)
         # Whisper may stop early, as at a change of speaker.
         is_unfinished = reached > 0 and stretch.is_speech[reached:].sum() >= _WORTH_HEARING

@@ -1,21 +1,21 @@
 """Words with their times, from Whisper's tokens and attention, and the sentences that they make."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 
-from multimodal_uselecdeb.audio.alignment.transcript import is_spoken, split_sentences
+from multimodal_uselecdeb.audio.alignment.transcript import is_spoken, sentence_slices
 from multimodal_uselecdeb.audio.layout import Samples
 from multimodal_uselecdeb.audio.transcription.greedy import Decoded
 from multimodal_uselecdeb.audio.transcription.stretches import FRAME_SECONDS, Stretch
 
 _ATTENTION_SECONDS = 0.02
 _LONGEST_PAUSE_SECONDS = 5  # within a sentence
-# Whisper sometimes leaves out all punctuation. 99.9% of the corpus's sentences are shorter than this.
+# Whisper sometimes leaves out all punctuation.
 _MOST_WORDS = 100
 
 
@@ -82,19 +82,11 @@ def as_sentences(stretches: Iterable[Sequence[Words]]) -> list[Words]:
     sentences = [
         Words(" ".join(word.text for word in part), part[0].start, part[-1].end)
         for first, after in pairwise([0, *pauses, len(words)])
-        for sentence in _punctuated(words[first:after])
-        for part in _short_enough(sentence)
+        for own in [words[first:after]]
+        for sentence in sentence_slices([word.text for word in own])
+        for part in _short_enough(own[sentence])
     ]
     return [sentence for sentence in sentences if is_spoken(sentence.text)]
-
-
-def _punctuated(words: Sequence[Words]) -> Iterator[Sequence[Words]]:
-    """Counted in characters, since the splitter may part a word."""
-    texts = split_sentences(" ".join(word.text for word in words))
-    ends = set(accumulate(len(text.replace(" ", "")) for text in texts))
-    reached = accumulate(len(word.text) for word in words)
-    cuts = {0, len(words), *(at for at, length in enumerate(reached, 1) if length in ends)}
-    return (words[first:after] for first, after in pairwise(sorted(cuts)))
 
 
 def _short_enough(words: Sequence[Words]) -> Iterator[Sequence[Words]]:
