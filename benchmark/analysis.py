@@ -75,7 +75,7 @@ def labels(split: str = "validation", predictions: Path | None = None) -> None:
     choices = [DEFAULT_MODELS, *([(name,) for name in DEFAULT_MODELS] if split != "test" else [])]
     labellers = {" + ".join(names): choose_models(names) for names in choices}
     for (name, labeller), case in product(labellers.items(), CASES):
-        by_id = {}
+        by_id: dict[str, Any] = {}
         for ids, passage in _passages(split, *CASES[case]):
             by_id |= dict(zip(ids, labeller(passage), strict=True))
         # A sentence with no word but "uh" gets no label, which counts as `other`.

@@ -70,6 +70,33 @@ def test_a_long_paragraph_is_split_as_a_short_one_is():
     assert [each.text for each in parse_transcript(" ".join(sentences))] == sentences
 
 
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "[00:0{n}:01] {who}: {said}\n",
+        "0:0{n}\n{who}: {said}\n",
+        "{who}  0:0{n}\n{said}\n\n",
+        "{who} (00:1{n}):\n{said}\n\n",
+        "**{who}:** {said}\n\n",
+        ">> {who}: {said}\n",
+        "{n}. {who}: {said}\n",
+        "{who}\t{said}\r\n",
+    ],
+)
+def test_the_layouts_of_captions_and_transcription_services(layout):
+    turns = [("Ann Lee", "We go at 9:30. Yes."), ("Speaker 2", "No.")]
+    text = "".join(layout.format(n=n, who=who, said=said) for n, (who, said) in enumerate(turns, 1))
+    assert parse_transcript(text) == [
+        ("We go at 9:30.", "Ann Lee"),
+        ("Yes.", "Ann Lee"),
+        ("No.", "Speaker 2"),
+    ]
+
+
+def test_one_line_that_opens_with_a_time_is_speech():
+    assert parse_transcript("9:30 is late.\nWe go.") == [("9:30 is late.", None), ("We go.", None)]
+
+
 def test_names_in_small_letters():
     text = "Joe Biden: Hello. Well.\nSpeaker 2:\nHi.\nJoe Biden: Remember this: vote.\nAnn: No."
     assert parse_transcript(text) == [
@@ -92,6 +119,9 @@ def test_names_in_small_letters():
         (b"(APPLAUSE)\nuh\n", "no words"),
         (b"ID3\x04\x00\x00\xff\xfb", "not plain text"),
         (b"{\\rtf1 Hello}", "not plain text"),
+        (b'[\n {"text": "Hello."}]', "not plain text"),
+        (b"<!DOCTYPE html><p>Hello.", "not plain text"),
+        (b"\xef\xbb\xbfspeaker;text\r\nAnn;Hello.", "is a table"),
         (b"1\n00:00:01,000 --> 00:00:02,000\nHello.\n", "has times"),
         (b'f000001,0.000,2.880,"Hello."', "has times"),
         pytest.param(b"a " * (MOST_BYTES // 2 + 1), "too long", id="long"),

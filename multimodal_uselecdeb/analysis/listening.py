@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from multimodal_uselecdeb.audio.alignment.ctc import CtcAligner
+from multimodal_uselecdeb.audio.alignment.ctc import DEFAULT_MODEL, CtcAligner
 from multimodal_uselecdeb.audio.alignment.timing import Timing, align
 from multimodal_uselecdeb.audio.alignment.transcript import Sentence
 from multimodal_uselecdeb.audio.decoding import decode
 from multimodal_uselecdeb.audio.layout import SAMPLE_RATE, to_samples
+from multimodal_uselecdeb.audio.transcription.transcriber import Transcriber
 from multimodal_uselecdeb.errors import UselecdebError
+
+DEFAULT_ALIGNER = DEFAULT_MODEL
 
 _MOST_HOURS = 12  # its page is then 180 MB
 
@@ -27,8 +30,6 @@ def seconds_of(recording: Path) -> float:
 def recognised(
     recording: Path, recogniser: str, device: str
 ) -> tuple[list[Sentence], list[tuple[float, float]]]:
-    from multimodal_uselecdeb.audio.transcription.transcriber import Transcriber
-
     with recording.open("rb") as file:
         heard = Transcriber(recogniser, device)(decode(file, str(recording)))
     return [Sentence(each.text) for each in heard], [(each.start, each.end) for each in heard]

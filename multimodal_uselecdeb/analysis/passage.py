@@ -1,8 +1,8 @@
 """A user's sentences as the inputs that the models were trained on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, groupby, islice
+from itertools import accumulate, groupby
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +11,11 @@ from ftfy.fixes import uncurl_quotes
 from numpy.typing import NDArray
 
 from multimodal_uselecdeb.audio.alignment.transcript import Sentence, is_spoken
-from multimodal_uselecdeb.audio.layout import Samples, to_samples
-
-timing_quality = lambda *a: "ok"  # TEMP
+from multimodal_uselecdeb.corpus.sentences import timing_quality
 from multimodal_uselecdeb.corpus.text import count_words
 from multimodal_uselecdeb.harness.protocol import HEARD, MODALITIES, Inputs, Transcript, kind_of, listens
 
 Bounds = tuple[float, float] | None
-
-_CLIPS_AT_ONCE = 64
 
 
 def needs_recording(modalities: Sequence[str]) -> bool:
@@ -85,34 +81,13 @@ class Passage:
 
     def _hear(self, modality: str) -> dict[str, Any]:
         """The columns of a modality, each by row."""
-        from multimodal_uselecdeb.audio.embeddings import SpeechEncoder
-        from multimodal_uselecdeb.audio.extractor import analyse_clips
-        from multimodal_uselecdeb.audio.makers import get_maker
-        from multimodal_uselecdeb.audio.recognition import Recogniser
-
-        kind, _, spelling = modality.partition(":")
-        rows = self.rows_for([modality])
-        if kind == "audio":
-            found = [each for clips in self._clips(rows) for each in analyse_clips(clips, device=self.device)]
-            columns: list[Any] = list(zip(*found, strict=True))
-        else:
-            maker = get_maker("speech" if kind == "speech" else "recognised", spelling)
-            listen = (SpeechEncoder if kind == "speech" else Recogniser)(
-                maker.name, maker.commit, self.device
-            )
-            columns = [[each for clips in self._clips(rows) for each in listen(clips)]]
-        by_row = (dict(zip(rows, column, strict=True)) for column in columns)
-        return dict(zip(MODALITIES[kind], by_row, strict=True))
-
-    def _clips(self, rows: Sequence[int]) -> Iterator[list[Samples]]:
-        from multimodal_uselecdeb.audio.decoding import cut, decode
+        from multimodal_uselecdeb.analysis.clips import heard_columns
 
         assert self.recording
-        bounds = [(to_samples(start), to_samples(end)) for start, end in _filled(self.bounds)[rows].tolist()]
-        with self.recording.open("rb") as file:
-            clips = cut(decode(file, str(self.recording)), bounds, at_least=0)
-            while some := list(islice(clips, _CLIPS_AT_ONCE)):
-                yield some
+        rows = self.rows_for([modality])
+        columns = heard_columns(modality, self.recording, _filled(self.bounds)[rows].tolist(), self.device)
+        by_row = (dict(zip(rows, column, strict=True)) for column in columns)
+        return dict(zip(MODALITIES[kind_of(modality)], by_row, strict=True))
 
 
 def _stacked(name: str, values: list[Any]) -> Any:

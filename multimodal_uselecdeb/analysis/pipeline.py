@@ -50,16 +50,13 @@ def analyze(
     if recording:
         with needing_extra("audio", _PURPOSE):
             from multimodal_uselecdeb.analysis import listening
-            from multimodal_uselecdeb.audio.alignment.ctc import DEFAULT_MODEL
-            from multimodal_uselecdeb.audio.devices import resolve_device
-        resolve_device(device)
         seconds = listening.seconds_of(recording)
     choices = [model] if isinstance(model, str | Path) else model or DEFAULT_MODELS
     with showing_progress() if progress else nullcontext():
         labeller = choose_models(choices, has_recording=bool(recording), device=device, trust=trust)
         with needing_extra("audio", _PURPOSE):
             if recording and transcript:
-                aligner = aligner or DEFAULT_MODEL
+                aligner = aligner or listening.DEFAULT_ALIGNER
                 timings = listening.aligned(recording, transcript, sentences, aligner, device)
                 bounds, statuses = [each.bounds for each in timings], [each.status for each in timings]
             elif recording:

@@ -38,6 +38,18 @@ _WORDS_AT_ONCE, _WORDS_AROUND = 300, 40
 _STOP = re.compile(r"""[.?!…]["'”’)\]]*(?: |$)""")
 _TIME_STAMP = re.compile(r"^\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d+)? *--> *\d", re.MULTILINE)
 _SYNC_MAP_ROW = re.compile(r"^f\d{6},\d", re.MULTILINE)
+_CLOCK = r"[(\[]?\d{1,2}:\d\d(?::\d\d)?(?:\.\d+)?[)\]]?"
+# How editors, captions and transcription services lay out a line, and the same as plain text.
+_LAYOUTS = {
+    rf"^ *{_CLOCK}(?:[ \t]*(?:\n|\Z)|[ \t]+(?:- )?)": "",
+    r"^ *(?:>>|[-*•]|\d{1,5}[.)])[ \t]+|^\d{1,5}\t": "",
+    rf"^\*\*({_NAME})(?::\*\*|\*\*:)": r"\1:",
+    rf"^({_NAME})(?:\t| {{2,8}}){_CLOCK} *$|^({_NAME})\t(?=\S)": r"\1\2: ",
+}
+_MARKUP = re.compile(r"""\s*(?:<(?:!doctype|html|\?xml)|[\[\s]{0,40}\{\s*")""", re.IGNORECASE)
+_TABLE_HEADER = re.compile(
+    r'(?=.*\b(?:text|sentence)\b)(?:"?\w{0,30}"?[,;\t])+"?\w{1,30}"?\r?\n', re.IGNORECASE
+)
 _OTHER_FORMATS = (b"PK\x03\x04", b"%PDF", b"{\\rtf", b"\xd0\xcf\x11\xe0")
 
 
@@ -57,10 +69,12 @@ def read_transcript(path: Path, split: Split = "auto") -> list[Sentence]:
         text = ftfy.guess_bytes(content)[0]
     except UnicodeDecodeError:
         text = "\0"
-    if "\0" in text or content.startswith(_OTHER_FORMATS):
+    if "\0" in text or content.startswith(_OTHER_FORMATS) or _MARKUP.match(text):
         raise UselecdebError(f"{path} is not plain text. Save the transcript as UTF-8 text.")
     if _TIME_STAMP.search(text) or _SYNC_MAP_ROW.search(text):
         raise UselecdebError(f"{path} has times in it, which would be read as speech. Give its text alone.")
+    if _TABLE_HEADER.match(text.lstrip("\ufeff")):
+        raise UselecdebError(f"{path} is a table. Save its column of sentences alone, as plain text.")
     sentences = parse_transcript(text, split)
     if not any(is_spoken(sentence.text) for sentence in sentences):
         raise UselecdebError(f"{path} has no words to align, outside of brackets.")
@@ -69,7 +83,7 @@ def read_transcript(path: Path, split: Split = "auto") -> list[Sentence]:
 
 def parse_transcript(text: str, split: Split = "auto") -> list[Sentence]:
     """With "auto", lines stay as they are unless they are wrapped, have turns or two sentences each."""
-    lines = [" ".join(line.split()) for line in ftfy.fix_text(text, uncurl_quotes=False).splitlines()]
+    lines = [" ".join(line.split()) for line in _without_layout(text).splitlines()]
     turns = _turns("\n".join(lines))
     by_line = [Sentence(line, who) for who, said in turns for line in said.split("\n") if line]
     if split == "lines":
@@ -105,6 +119,17 @@ def sentence_slices(words: Sequence[str]) -> list[slice]:
 
 def is_spoken(text: str) -> bool:
     return count_words(spoken_text(text)) > 0
+
+
+def _without_layout(text: str) -> str:
+    """One such line could be speech, as in "9:30 is late", so a layout counts only where it recurs."""
+    text = ftfy.fix_text(re.sub(r"(?:\r?\n){3,}", "\n\n", text), uncurl_quotes=False)
+    lines = sum(map(bool, map(str.strip, text.splitlines())))
+    for layout, plain in _LAYOUTS.items():
+        changed, count = re.subn(layout, plain, text, flags=re.MULTILINE)
+        if count >= max(2, lines / 10):
+            text = changed
+    return text
 
 
 def _is_wrapped(lines: list[str]) -> bool:

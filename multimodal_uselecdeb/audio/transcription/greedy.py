@@ -37,8 +37,9 @@ class _Layer:
         normal = layer.self_attn_layer_norm(hidden)
         for cache, project in zip(self._said, (own.k_proj, own.v_proj), strict=True):
             cache[:rows, :, position] = self._by_head(project(normal))[:, :, 0]
-        said = (cache[:rows, :, : position + 1] for cache in self._said)
-        mixed = torch.nn.functional.scaled_dot_product_attention(self._by_head(own.q_proj(normal)), *said)
+        keys, values = (cache[:rows, :, : position + 1] for cache in self._said)
+        queries = self._by_head(own.q_proj(normal))
+        mixed = torch.nn.functional.scaled_dot_product_attention(queries, keys, values)
         hidden = hidden + own.out_proj(mixed.reshape(hidden.shape))
         cross, (keys, values) = layer.encoder_attn, (cache[:rows] for cache in self._heard)
         queries = self._by_head(cross.q_proj(layer.encoder_attn_layer_norm(hidden)) * cross.scaling)
@@ -52,7 +53,7 @@ class _Layer:
             cache[target] = cache[source]
 
     def _by_head(self, states: Tensor) -> Tensor:
-        return states.unflatten(-1, (self._heads, -1)).transpose(1, 2)
+        return torch.unflatten(states, -1, (self._heads, -1)).transpose(1, 2)
 
 
 def decode_greedily(model: Any, encoded: Tensor, limits: Sequence[int]) -> list[Decoded]:
@@ -87,8 +88,10 @@ def decode_greedily(model: Any, encoded: Tensor, limits: Sequence[int]) -> list[
     while True:
         done = len(steps[active[0]])
         chances, tokens = (logits + (barred if done else barred_first)).log_softmax(-1).max(-1)
-        for row, *found in zip(active, tokens.tolist(), chances.tolist(), watched, strict=True):
-            steps[row].append((found[0], found[1], found[2]))
+        for row, token, chance, weights in zip(
+            active, tokens.tolist(), chances.tolist(), watched, strict=True
+        ):
+            steps[row].append((token, chance, weights))
         for slot, row in reversed(list(enumerate(active))):
             if steps[row][-1][0] == end or done == limits[row]:
                 # The last row takes its place, so the rows at work are always the first.
