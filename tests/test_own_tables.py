@@ -73,6 +73,16 @@ def test_the_labels_decide_the_tasks_and_no_component_is_made_up(folder, labels,
     assert set(rows["spans"]) == {None}
 
 
+def test_names_labels_and_times_as_they_are_typed(folder):
+    rows = "Bridge.;ANN;a;Claim.;\uff11\uff0c5;2\nbridge;Ann;b;other;0:02;3\nbridge;Ann;c;;;\n"
+    sentences = read(folder, f"Doc ID;Speaker;Sentence;Label;Start (s);End (s)\n{rows}")
+    assert [(each.document, each.speaker, each.label, each.start) for each in sentences] == [
+        ("bridge", "Ann", "claim", 1.5),
+        ("bridge", "Ann", "other", 2),
+        ("bridge", "Ann", None, None),
+    ]
+
+
 def test_flags_and_the_packages_own_columns(folder):
     assert [each.label for each in read(folder, "text,is_claim\na,TRUE\nb,0\nc,NA\n")] == [
         "claim",

@@ -1,6 +1,7 @@
 """What a table's labels mean, and so which tasks it can set."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -46,6 +47,11 @@ _FLAG_COLUMNS = {"is_argument": LABELS, "is_claim": CLAIM_LABELS}
 _CHOICES = "claim, premise and other; argument and other; or claim and not_claim"
 
 
+def folded(name: str) -> str:
+    """Without what typing adds: capitals, full-width letters, a full stop."""
+    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
+
+
 def joined(label: str) -> str:
     """`Not claim` and `not_claim` are one label. A sign in front, as in `-claim`, makes another."""
     return re.sub(r"(?<=\w)[ _-]+", "", " ".join(label.casefold().split()))
@@ -82,9 +88,9 @@ def _named(text: str) -> str | None:
             f"the label {text!r} does not say what it marks. Name the column `is_argument` or `is_claim`, "
             f"or write {_CHOICES}"
         )
-    if not is_label(text):
+    if not is_label(name := folded(text)):
         raise CellError(f"unknown label {text[:40]!r}. Write {_CHOICES}. Leave it empty for no label")
-    return _MEANINGS[joined(text)]
+    return _MEANINGS[joined(name)]
 
 
 def _agreed(label: str, component: str) -> str | None:

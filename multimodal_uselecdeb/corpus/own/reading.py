@@ -4,14 +4,22 @@ import posixpath
 import re
 import sys
 import unicodedata
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from multimodal_uselecdeb.corpus.own.labels import NOTHING, CellError, Scheme, is_label, label_of, scheme_of
+from multimodal_uselecdeb.corpus.own.labels import (
+    NOTHING,
+    CellError,
+    Scheme,
+    folded,
+    is_label,
+    label_of,
+    scheme_of,
+)
 from multimodal_uselecdeb.corpus.own.times import decimal_mark, seconds_of
 from multimodal_uselecdeb.corpus.table_files import Limits, plain_name, read_rows
 from multimodal_uselecdeb.errors import UselecdebError
@@ -80,33 +88,28 @@ def read_table(path: Path) -> Table:
         try:
             if row.names != names:
                 names, places = row.names, _places(row.names)
-                if not sentences and not places.keys() >= {"text"}:
-                    break
+                if "text" not in places:
+                    raise CellError(f"it has no `text`, only {', '.join(names)[:200]}")
                 ignored |= {name: None for at, name in enumerate(names) if name and at not in places.values()}
             cells = {role: row.values[at] for role, at in places.items()}
             if sentence := _sentence(row.number, cells):
                 sentences.append(sentence)
-                times.append((cells.get("start", ""), cells.get("end", "")))
+                times.append((folded(cells.get("start", "")), folded(cells.get("end", ""))))
         except CellError as error:
             raise UselecdebError(f"{path}, row {row.number}: {error}.") from None
     if not sentences:
         raise UselecdebError(
             f"{path}: found no sentences. It needs columns named `text` and `label`, with rows under them."
         )
-    with _explained(path):
+    try:
         scheme = scheme_of({each.label for each in sentences if each.label})
+    except CellError as error:
+        raise UselecdebError(f"{path}: {error}.") from None
+    _unify_names(sentences)
     _read_times(path, sentences, times)
     _check_filled(path, sentences)
     _give_ids(path, sentences)
     return Table(sentences, scheme, list(ignored))
-
-
-@contextmanager
-def _explained(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except CellError as error:
-        raise UselecdebError(f"{path}: {error}.") from None
 
 
 def _is_header(names: Sequence[str]) -> bool:
@@ -142,7 +145,7 @@ def _sentence(row: int, cells: dict[str, str]) -> Sentence | None:
         if label:
             raise CellError("it has a label but no text")
         return None
-    split = cells.get("split", "").casefold()
+    split = folded(cells.get("split", ""))
     if split not in _SPLITS and split not in NOTHING:
         raise CellError(f"unknown split {split[:40]!r}. Write train, validation, test or {UNUSED}")
     return Sentence(
@@ -191,6 +194,17 @@ def _read_times(path: Path, sentences: list[Sentence], times: list[tuple[str, st
         except CellError as error:
             raise UselecdebError(f"{path}, row {sentence.row}: {error}.") from None
         sentence.start, sentence.end = start, end
+
+
+def _unify_names(sentences: list[Sentence]) -> None:
+    """`Bridge` and `bridge.` are one document, or its sentences could land in two splits."""
+    for role in ("document", "speaker"):
+        names = Counter(getattr(each, role) for each in sentences)
+        commonest: dict[str, str] = {}
+        spelling = {name: commonest.setdefault(folded(name) or name, name) for name, _ in names.most_common()}
+        if len(commonest) < len(names):
+            for sentence in sentences:
+                setattr(sentence, role, spelling[getattr(sentence, role)])
 
 
 def _check_filled(path: Path, sentences: list[Sentence]) -> None:
