@@ -137,7 +137,9 @@ def test_models_get_the_tables_own_labels_and_only_real_context():
     binary = write("t.csv", example_rows(claim="argument", premise="argument"))
     train = split(binary).examples(["context", "annotations"])
     assert train["component"] == [train.classes[label] for label in train.labels]
-    assert {(len(each.text), each.speaker[0]) for each in train["transcript"]} == {(10, "Chair")}
+    assert {(len(each.text), each.speaker[0], each.role[:2]) for each in train["transcript"]} == {
+        (10, "Chair", (None, "candidate"))
+    }
     assert run("light", binary)[0].task == "asd"
     alone = split(write("t.csv", example_rows("text", "label"))).examples(["context", "text"])
     assert [each.text for each in alone["transcript"]] == [(text,) for text in alone["text"]]

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from multimodal_uselecdeb.corpus.configs import SPLITS, Config
+from multimodal_uselecdeb.corpus.own.answer_key import OwnCorpus
 from multimodal_uselecdeb.corpus.schema import SCHEMA
 from multimodal_uselecdeb.corpus.store import Corpus, split_hash
 from multimodal_uselecdeb.corpus.text import count_words
@@ -92,7 +93,12 @@ class Split:
 def transcripts_of(corpus: Corpus) -> Mapping[str, Transcript]:
     """By debate. Where a user's table names no documents, each sentence is one of its own, by its id."""
     names = [field.name for field in fields(Transcript)]
-    columns = corpus.sentences(["debate", "id", *names]).to_pydict()
+    columns = corpus.sentences(["debate", "id", "label", *names]).to_pydict()
+    if isinstance(corpus, OwnCorpus):
+        # To a model, the candidates are the speakers whose sentences have labels.
+        pairs = zip(columns["speaker"], columns["label"], strict=True)
+        labelled = {speaker for speaker, label in pairs if label is not None}
+        columns["role"] = ["candidate" if speaker in labelled else None for speaker in columns["speaker"]]
     for name in ("start", "end"):
         columns[name] = [math.nan if time is None else time for time in columns[name]]
     rows = defaultdict(list)
