@@ -219,6 +219,21 @@ def test_glove_loads_as_it_is_distributed_and_saved(tmp_path, monkeypatch, form)
     assert (vectors.notice is None) == (form in ("archive", "hub"))
 
 
+def test_a_broken_download_of_glove_and_a_damaged_archive_are_named(tmp_path, monkeypatch):
+    def break_off(*name):
+        raise RuntimeError("the connection was closed")
+
+    monkeypatch.setattr(word_vectors.huggingface_hub, "hf_hub_download", break_off)
+    with pytest.raises(mu.UselecdebError, match=r"Cannot get GloVe.*was closed"):
+        WordVectors("glove")
+    with zipfile.ZipFile(path := tmp_path / "glove.6B.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("glove.6B.200d.txt", GLOVE_TEXT)
+    content = path.read_bytes()
+    path.write_bytes(content[:47] + b"\xff" * 4 + content[51:])
+    with pytest.raises(mu.UselecdebError, match="is damaged"):
+        WordVectors(str(path)).open()
+
+
 @pytest.mark.parametrize(
     "text", ["", "2 3\nthe 1 2 3\n", "the 1 2 3\ncut 1\n", "the 1 x 3\n", "the 1 2 3\nof 1  3\n"]
 )

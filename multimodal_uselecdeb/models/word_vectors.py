@@ -1,6 +1,7 @@
 """Pretrained word vectors: GloVe from the Hub or from a file, or a substitute made from a text encoder."""
 
 import zipfile
+import zlib
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import lru_cache
@@ -79,7 +80,7 @@ class WordVectors:
 def _glove_archive() -> Path:
     try:
         return Path(huggingface_hub.hf_hub_download(_REPOSITORY, _ARCHIVE))
-    except OSError as error:
+    except Exception as error:  # a download that breaks off raises its transport's own error
         raise UselecdebError(
             f"Cannot get GloVe from {_REPOSITORY} on the Hugging Face Hub. Set `embeddings` to your copy of "
             f"{_MEMBER}, or to a text encoder as a substitute, such as google-bert/bert-base-uncased. "
@@ -94,7 +95,9 @@ def _from_file(path: Path, modified: int) -> Lookup:
         matrix = np.column_stack([column.cast(pa.float32()).to_numpy() for column in table.columns[1:]])
         if matrix.shape[1] < 2 or not np.isfinite(matrix).all():
             raise ValueError("some numbers are missing")
-    except (ValueError, KeyError, pa.ArrowException, zipfile.BadZipFile) as error:
+    except (zipfile.BadZipFile, zlib.error) as error:
+        raise UselecdebError(f"{path} is damaged: {error}. Delete it and download it again.") from error
+    except (ValueError, KeyError, pa.ArrowException) as error:
         raise UselecdebError(
             f"{path} is not in GloVe's format, a word and its numbers on each line: {str(error)[:200]}"
         ) from error
