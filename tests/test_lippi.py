@@ -152,3 +152,9 @@ def test_the_suite_gives_a_recogniser_only_to_the_rows_that_use_one(tmp_path):
     ]
     with pytest.raises(mu.UselecdebError, match="fixes the setting 'text'"):
         TABLE_1.cells(Request("lippi", tmp_path, settings={"text": "recognised"}))
+
+
+def test_a_kernel_too_large_for_memory_is_refused_before_any_work():
+    many = Examples({}, 20_001, np.zeros(20_001, dtype=np.int64), ("a", "b"))
+    with pytest.raises(mu.UselecdebError, match="at most 40,000 sentences, not 40,002"):
+        Svm().fit(many, many)

@@ -16,6 +16,8 @@ from multimodal_uselecdeb.models.lippi_kernels import KernelMachine, candidates
 from multimodal_uselecdeb.models.lippi_terms import LAYERS, terms_of
 from multimodal_uselecdeb.models.state import as_fitted, fitted_state, read_state, write_state
 
+MOST_SENTENCES = 40_000
+
 
 class Svm:
     """The paper has no validation split, so `fit` adds it to the training set and cross-validates in that."""
@@ -48,6 +50,11 @@ class Svm:
 
     def fit(self, train: Examples, validation: Examples) -> None:
         labels = np.concatenate([train.labels, validation.labels])
+        if len(labels) > MOST_SENTENCES:
+            raise UselecdebError(
+                f"The SVM's kernel would take {8 * len(labels) ** 2 / 1e9:.0f} GB: it trains on at most "
+                f"{MOST_SENTENCES:,} sentences, not {len(labels):,}. `tfidf` and `light` have no such limit."
+            )
         self._machine.fit(self.features(train, validation, fitting=True), labels)
         self.details = self._machine.chosen._asdict() | {
             "inner_macro_f1": self._machine.inner_macro_f1,
