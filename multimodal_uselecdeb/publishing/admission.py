@@ -73,8 +73,6 @@ def _undeclared(repository: Path, changes: list[_Change]) -> Iterator[str]:
             experiment = read_result(repository / change.path).experiment
             if experiment.dataset.corpus == "sample":
                 yield f"{change.path}: the sample corpus is for trials, and has no place on the leaderboard."
-            if experiment.dataset.corpus == "own":
-                yield f"{change.path}: results on your own corpus have no place on the leaderboard."
             if not (experiment.submission and experiment.submission.extra_data):
                 yield (
                     f"{change.path}: extra training data is not declared. Submit again with --replace and "
