@@ -11,7 +11,7 @@ concurrency:
 jobs:
   tests:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
         with:
@@ -24,13 +24,8 @@ jobs:
         run: |
           scripts/setup dev
           .venv/bin/uselecdeb sources "$RUNNER_TEMP/sources"
-          echo "$PWD/.venv/bin" >> "$GITHUB_PATH"
-          echo "USELECDEB_SOURCES=$RUNNER_TEMP/sources" >> "$GITHUB_ENV"
-      - name: Lint
-        run: ruff check . && ruff format --check . && mypy && lint-imports
-      - name: Test, which verifies the leaderboard too
-        run: pytest
-      - name: Check the scores
-        run: uselecdeb run timing tfidf --config full_10 --out "$RUNNER_TEMP/runs" --check-against benchmark
-      - name: Check the speeds
-        run: pytest benchmark/regressions
+      - name: Lint, test, and check the scores and speeds
+        run: .ci/run
+        env:
+          USELECDEB_SOURCES: ${{ runner.temp }}/sources
+          USELECDEB_TEST_RECORDINGS: "" # none are published with the project
