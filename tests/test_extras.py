@@ -24,7 +24,7 @@ EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"][
 SMALL = "--config sample --seeds 1"
 NO_SOURCES = "To supply the sources"
 
-# Each call, in order, with the extra that it must ask for, another part of its error, or None if it must work.
+# Each call, in order, with the extra that it must ask for, a part of another error, or None if it must work.
 CALLS = {
     "uselecdeb list": None,
     "uselecdeb build --sample": None,
