@@ -8,13 +8,14 @@ import string
 import subprocess
 import tarfile
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pytest
 import transformers
+from manual import ROOT
 from sounds import glide, write_sound
 from tiny_models import save_encoder, tiny
+from tiny_whisper import save_whisper
 from tones import nonsense, perform, save_tone_model, say, silence
 
 import multimodal_uselecdeb as mu
@@ -22,6 +23,7 @@ from multimodal_uselecdeb.audio.alignment.spelling import spoken_words
 from multimodal_uselecdeb.audio.layout import SAMPLE_RATE, to_samples
 from multimodal_uselecdeb.corpus import assemble
 from multimodal_uselecdeb.corpus.configs import SPLITS, UK_SPEAKERS
+from multimodal_uselecdeb.corpus.schema import COMPONENTS
 from multimodal_uselecdeb.corpus.store import open_corpus
 
 UK_SENTENCES = 20  # of each speaker: one of each class in each of ten folds
@@ -77,7 +79,7 @@ def build_corpora(folder):
         open_corpus("us"), open_corpus("uk")
 
 
-def fill_hub_cache(cache, whisper):
+def fill_hub_cache(cache):
     """Tiny models under the real ones' names, where the offline libraries look for them."""
 
     def snapshot(name):
@@ -92,7 +94,7 @@ def fill_hub_cache(cache, whisper):
     save_encoder(snapshot("FacebookAI/roberta-base"), model=roberta)
     save_tone_model(snapshot("facebook/wav2vec2-base-960h"))
     for size in ("tiny", "base"):
-        shutil.copytree(whisper, snapshot(f"openai/whisper-{size}"), dirs_exist_ok=True)
+        save_whisper(snapshot(f"openai/whisper-{size}"))
     with zipfile.ZipFile(snapshot("stanfordnlp/glove") / "glove.6B.zip", "w") as archive:
         vectors = np.random.default_rng(0).normal(size=(26, 200)).round(2)
         lines = (
@@ -106,6 +108,7 @@ def write_readers_files(folder):
     """A clone with a small leaderboard, in which the reader has a model, predictions and recordings."""
     mu.run("tfidf", seeds=1, out=folder / "benchmark", progress=False)
     mu.run(["bert", "tfidf"], config="paper_full_10", seeds=1, out=folder / "benchmark", progress=False)
+    shutil.copytree(ROOT / "examples", folder / "examples")
     (folder / ".gitignore").write_text(".locks/\n")
     for arguments in (
         ["init"],
@@ -136,6 +139,12 @@ def write_readers_files(folder):
                 said = say(row["text"])
                 spoken[to_samples(row["start"]) :][: len(said)] = said
         write_sound(folder / place / f"{debate}.wav", spoken, SAMPLE_RATE)
+    table = mu.load("transcripts", split="train").to_pandas().dropna(subset="label")
+    table = table[table["debate"] == RECORDED["debates"]].assign(
+        recording=f"debates/{RECORDED['debates']}.wav"
+    )
+    table["label"] = np.array(COMPONENTS)[table["component"].astype(int)]
+    table[["text", "label", "recording", "start", "end"]].to_csv(folder / "mine.csv", index=False)
 
     clip = write_sound(folder / "clip.wav", glide(0.3, 16000), 16000).read_bytes()
     with tarfile.open(folder / "dataset_aaai2016.tgz", "w:gz") as archive:
@@ -146,5 +155,5 @@ def write_readers_files(folder):
                 archive.addfile(member, io.BytesIO(clip))
 
     (folder / "Original").mkdir()
-    pickled = Path(__file__).with_name("data") / "features-pandas-1.5.3.pkl.gz"
+    pickled = ROOT / "tests/data/features-pandas-1.5.3.pkl.gz"
     (folder / "Original/df_audio_features.pkl").write_bytes(gzip.decompress(pickled.read_bytes()))

@@ -23,7 +23,6 @@ import typer
 from hatchling.builders.wheel import WheelBuilder
 from manual import PAGES, ROOT, Block, blocks, code_spans
 from sounds import glide
-from test_speech_models import whisper  # noqa: F401
 
 import multimodal_uselecdeb as mu
 from multimodal_uselecdeb.audio import hub, videos
@@ -152,7 +151,7 @@ def one_cell_of_each_model(*arguments, cells_of=running.cells_of):
 
 
 @pytest.fixture(scope="module")
-def prepared(tmp_path_factory, whisper):  # noqa: F811
+def prepared(tmp_path_factory):
     """The reader's folder. All pages share the cache, so that each voice speaks once."""
     root = tmp_path_factory.mktemp("manual")
     with pytest.MonkeyPatch.context() as patch:
@@ -162,7 +161,7 @@ def prepared(tmp_path_factory, whisper):  # noqa: F811
         patch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(root / "hub"))
         patch.setattr(datasets.config, "HF_DATASETS_CACHE", root / "datasets")
         stand_ins.build_corpora(root)
-        stand_ins.fill_hub_cache(root / "hub", whisper)
+        stand_ins.fill_hub_cache(root / "hub")
         (root / "reader").mkdir()
         stand_ins.write_readers_files(root / "reader")
         patch.chdir(root / "reader")

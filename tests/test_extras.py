@@ -32,7 +32,11 @@ CALLS = {
     "uselecdeb card": NO_SOURCES,
     "uselecdeb export exported --sample": None,
     "uselecdeb quickstart --out quick": None,
-    f"uselecdeb run tfidf svm light {SMALL}": None,
+    f"uselecdeb run tfidf svm light {SMALL} --save models": None,
+    "mu.load_model('models', model='light').predict(['We must act.'])": None,
+    f"uselecdeb run tfidf --task asd --task acc {SMALL} --out other --save analysts": None,
+    "uselecdeb analyze debate.txt --model analysts": None,
+    f"uselecdeb corpus {shlex.quote(str(ROOT / 'examples/fictional_meetings.csv'))}": None,
     "uselecdeb check majority": None,
     "uselecdeb compare tfidf svm": None,
     "uselecdeb breakdown tfidf": None,
@@ -46,6 +50,7 @@ CALLS = {
     f"uselecdeb run some/encoder {SMALL}": "neural",
     "uselecdeb check bert": "neural",
     "mu.run('bilstm', config='sample')": "neural",
+    "uselecdeb analyze debate.txt --model bert": "neural",
     "mu.check('context')": "neural",
     **{f"uselecdeb run {name} {SMALL}": model.extra for name, model in REGISTRY.items() if model.extra},
     "uselecdeb features --audio tts_male --config sample": "audio",
@@ -55,6 +60,9 @@ CALLS = {
     f"uselecdeb run svm --set text=recognised --audio tts_male {SMALL}": "audio",
     "uselecdeb check svm-audio": "audio",
     "uselecdeb align debate.mp3 debate.txt": "audio",
+    "uselecdeb analyze debate.mp3": "audio",
+    "uselecdeb analyze debate.mp3 --transcript debate.txt": "audio",
+    "mu.run('svm-audio', config='clips.csv', audio='original')": "audio",
     "uselecdeb setup-aeneas": "audio",
     "mu.load('sample', audio='tts_male')": "audio",
     "from multimodal_uselecdeb.audio import extract_features": "audio",
@@ -78,8 +86,10 @@ def modules_of(requirements):
 @pytest.fixture
 def without(python, folder, empty_home):
     """The error of each call when these modules are missing."""
-    for name in ("debate.mp3", "debate.txt"):
-        (folder / name).touch()
+    (folder / "debate.mp3").write_bytes(b"sound")
+    (folder / "debate.txt").write_text("We must act. Thank you.")
+    rows = (f"Sentence {n}.,{('claim', 'other')[n % 2]},debate.mp3,{n},{n + 1}" for n in range(40))
+    (folder / "clips.csv").write_text("\n".join(["text,label,recording,start,end", *rows]))
 
     def errors_of(modules, calls):
         done = python(str(Path(__file__).with_name("without_extras.py")), ",".join(modules), *calls)
