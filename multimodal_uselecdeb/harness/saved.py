@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
+from multimodal_uselecdeb.corpus.configs import ConfigName, stored_name
 from multimodal_uselecdeb.errors import UnknownNameError, UselecdebError
 from multimodal_uselecdeb.harness.results import (
     RESULTS,
@@ -76,7 +77,7 @@ def load_model(
     *,
     task: str | None = None,
     model: str | None = None,
-    config: str | None = None,
+    config: ConfigName | None = None,
     seed: int | None = None,
     device: str | None = None,
     trust: bool = False,
@@ -89,6 +90,7 @@ def load_model(
     found = saved_models(folder)
     if not found:
         raise UselecdebError(f"{folder} holds no saved model. Name a folder that `run --save` wrote.")
+    config = None if config is None else stored_name(config)
     for kind, wanted in (("task", task), ("model", model), ("config", config)):
         found = _only(found, kind, wanted, lambda record, kind=kind: getattr(record.experiment, kind))
     found = _only(found, "seed", seed, lambda record: record.seed)

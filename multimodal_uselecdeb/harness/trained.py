@@ -11,7 +11,7 @@ from multimodal_uselecdeb.audio.columns import frames_of, statistics_of
 from multimodal_uselecdeb.audio.sources import get_source, without_source
 from multimodal_uselecdeb.corpus.configs import get_config
 from multimodal_uselecdeb.corpus.schema import SCHEMA
-from multimodal_uselecdeb.corpus.store import open_corpus
+from multimodal_uselecdeb.corpus.store import corpus_of
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.data import Split
 from multimodal_uselecdeb.harness.protocol import (
@@ -92,13 +92,16 @@ class TrainedModel:
         config, table = get_config(name), dataset.with_format("arrow")[:]
         for name in sorted(_needed_columns(self.modalities) - set(table.column_names)):
             raise UselecdebError(f"The dataset has no column {name!r}, which this model needs.")
+        for modality, what in config.lacks:
+            if modality in self.modalities:
+                raise UselecdebError(f"{self.experiment.model!r} reads {what}.")
         hears = listens(self.modalities)
         sound = Sound(config, get_source(source or str(self.experiment.audio))) if hears else None
         if sound and not (has_audio := sound.has(table["id"])).all():
             raise UselecdebError(
                 f"{table['id'][int(has_audio.argmin())]} has no audio. Filter by `audio_status` first."
             )
-        split = Split(table, np.empty(0, np.int64), self.classes, open_corpus(config.corpus), sound)
+        split = Split(table, np.empty(0, np.int64), self.classes, corpus_of(config), sound)
         columns = dict(split.inputs(self.modalities).columns)
         if "transcript" in columns:
             for whole, at, text in zip(

@@ -13,7 +13,7 @@ from multimodal_uselecdeb.corpus.schema import COMPONENTS
 from multimodal_uselecdeb.models.batches import NO_TARGET, Course, Lesson, Lessons
 from multimodal_uselecdeb.models.encoder import TokenEncoder, mean_by_slot
 from multimodal_uselecdeb.models.network import Network, cross_entropy
-from multimodal_uselecdeb.models.windows import Debate, Window, Windows, lay_out, slots_in
+from multimodal_uselecdeb.models.windows import Debate, Window, Windows, lay_out, output_of, slots_in
 
 Teacher = Callable[[Sequence[Window], int], Lesson]  # from a batch and a seed
 
@@ -32,7 +32,8 @@ class WindowClassifier(Network):
         super().__init__()
         self.encoder, self._span_weight = encoder, span_weight
         self.head = nn.Sequential(nn.Dropout(_DROPOUT), nn.Linear(encoder.size, 2 * len(COMPONENTS)))
-        belongs = [[class_of_component.get(name) == label for name in COMPONENTS] for label in range(2)]
+        class_of = {output_of(name): label for name, label in class_of_component.items()}
+        belongs = [[class_of.get(output) == label for output in range(len(COMPONENTS))] for label in range(2)]
         self.register_buffer("membership", torch.where(torch.tensor(belongs), 0.0, -1e4))
 
     def forward(self, windows: Windows) -> torch.Tensor:

@@ -1,5 +1,6 @@
 """A model for CPUs: linear scores of each sentence's words, then a second stage over its surroundings."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -63,6 +64,7 @@ class Light:
             for transcript, rows, positions in by_transcript(train)
         }
         features = self._features(train)
+        features[:, np.isnan(features).all(axis=0)] = 0  # the trees fail on neighbours that no sentence has
         self._trees = HistGradientBoostingClassifier(
             learning_rate=0.03,
             max_iter=int(np.clip(len(train) // 45, 100, 400)),
@@ -106,14 +108,24 @@ class Light:
         return {"words": words, "characters": characters, "linear": self._linear} | second_stage
 
     def _features(self, inputs: Inputs) -> Table:
+        groups = list(by_transcript(inputs))
+        # Sentences of no document are scored together: a call costs far more than a sentence does.
+        lone = [transcript.text[0] for transcript, _, _ in groups if len(transcript.text) == 1]
+        scores = iter(self._scores(lone)[:, None] if lone else ())
         rows, tables = [], []
-        for transcript, own, positions in by_transcript(inputs):
+        for transcript, own, positions in groups:
+            is_lone = len(transcript.text) == 1
             rows += own
-            tables.append(self._table(transcript)[positions])
+            tables.append(
+                (self._new_table(transcript, next(scores)) if is_lone else self._table(transcript))[positions]
+            )
         return np.concatenate(tables)[np.argsort(rows)]
 
-    def _new_table(self, transcript: Transcript) -> Table:
-        scores = self._linear.predict(self._vectorizer.transform(transcript.text))
+    def _scores(self, texts: Sequence[str]) -> Table:
+        return np.asarray(self._linear.predict(self._vectorizer.transform(texts)))
+
+    def _new_table(self, transcript: Transcript, scores: Table | None = None) -> Table:
+        scores = self._scores(transcript.text) if scores is None else scores
         if trained_on := self._unseen.get(digest(transcript.text)):
             scores[trained_on[0]] = trained_on[1]
         return _surroundings(transcript, scores)

@@ -14,5 +14,6 @@ def by_transcript(inputs: Inputs) -> Iterator[tuple[Transcript, list[int], NDArr
     transcripts, groups = inputs["transcript"], defaultdict(list)
     for row, transcript in enumerate(transcripts):
         groups[id(transcript)].append(row)  # hashing a transcript reads all of it
+    positions = np.asarray(inputs["position"], dtype=np.int64)
     for rows in groups.values():
-        yield transcripts[rows[0]], rows, np.asarray(inputs["position"], dtype=np.int64)[rows]
+        yield transcripts[rows[0]], rows, positions[rows]

@@ -16,7 +16,7 @@ _TOKENS_PER_SLOT = 4  # a window holds a sentence for every so many tokens at mo
 
 class Annotation(NamedTuple):
     component: str
-    spans: Sequence[Mapping[str, Any]]
+    spans: Sequence[Mapping[str, Any]] | None  # None where only the sentence is labelled
 
 
 class Windows(NamedTuple):
@@ -53,7 +53,9 @@ class Debate:
         self._targets = np.full(len(names), NO_TARGET)
         self._token_targets = {}
         for position, (component, spans) in annotations.items():
-            self._targets[position] = COMPONENTS.index(component)
+            self._targets[position] = output_of(component)
+            if spans is None:
+                continue
             # Less one for the space put in front, and one to stand on the token's last character.
             ends = np.array([end for _, end in encoded["offset_mapping"][position]] or [0]) - 2
             targets = self._token_targets[position] = np.zeros(len(ends), dtype=np.int64)
@@ -118,6 +120,11 @@ def lay_out(windows: Sequence[Window], pad_token: int) -> Laid:
         cells[2, row, :used] = 0
         positions[row, : len(sentences)] = sentences
     return Laid(Windows(cells, owners), positions, token_targets)
+
+
+def output_of(component: str) -> int:
+    """A corpus with two labels has `argument` or `not_claim`, which takes an output that it leaves free."""
+    return COMPONENTS.index({"argument": "claim", "not_claim": "other"}.get(component, component))
 
 
 def slots_in(width: int) -> int:
