@@ -1,10 +1,12 @@
 """Original audio of the UK corpus, from its archive: `dataset/audio/<Speaker>/<N>.wav`."""
 
+import gzip
 import io
 import re
 import tarfile
 import zlib
 from collections.abc import Container, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -17,8 +19,10 @@ from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.storage import digest, sha256
 
 ARCHIVE_URL = "http://argumentationmining.disi.unibo.it/dataset_aaai2016.tgz"
-_CLIP = re.compile(r"(?:^|/)(Cameron|Clegg|Miliband)/(\d+)\.wav$", re.IGNORECASE)
-_LARGEST_CLIP_BYTES = 200 * 2**20
+_CLIP = re.compile(r"(?:^|/)(Cameron|Clegg|Miliband)/(\d{1,9})\.wav$", re.IGNORECASE)
+_LARGEST_CLIP_BYTES, _LONGEST_CLIP_SECONDS = 200 * 2**20, 600
+# The corpus is 386 clips, which come to under an hour.
+_LARGEST_ARCHIVE_BYTES, _MOST_MEMBERS = 2 * 2**30, 10_000
 
 
 def clip_jobs(store: FeatureStore, path: Path, device: str) -> list[Job]:
@@ -42,25 +46,42 @@ def clip_jobs(store: FeatureStore, path: Path, device: str) -> list[Job]:
 def _decoded(path: Path, ids: Container[str]) -> Clips:
     for id_, name, content in _clips(path):
         if id_ in ids:
-            yield id_, joined(decode(io.BytesIO(content), name))
+            yield id_, joined(decode(io.BytesIO(content), name, _LONGEST_CLIP_SECONDS))
 
 
 def _clips(path: Path) -> Iterator[tuple[str, str, bytes]]:
     """Sentence id, name and content. Nothing is unpacked to disk."""
     if path.is_dir():
         for file in sorted(path.rglob("*")):
-            if id_ := _id_of(file.as_posix(), file.stat().st_size):
+            if file.is_file() and (id_ := _id_of(file.as_posix(), file.stat().st_size)):
                 yield id_, file.relative_to(path).as_posix(), file.read_bytes()
         return
     try:
-        with tarfile.open(path) as archive:
-            for member in archive:
+        with _checked_tar(path) as tar, tarfile.open(fileobj=tar, mode="r:") as archive:
+            for count, member in enumerate(archive):
+                if count == _MOST_MEMBERS:
+                    raise UselecdebError(f"{path} has over {_MOST_MEMBERS:,} files, which is the limit.")
                 if member.isfile() and (id_ := _id_of(member.name, member.size)):
                     content = archive.extractfile(member)
                     assert content is not None
                     yield id_, member.name, content.read()
-    except (tarfile.TarError, EOFError, zlib.error) as error:
+    except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise UselecdebError(f"{path} is damaged or is not a .tgz archive.") from error
+
+
+@contextmanager
+def _checked_tar(path: Path) -> Iterator[io.BufferedIOBase]:
+    """`tarfile` stops short of gzip's checksum, and inflates any amount on its way to the next member."""
+    with path.open("rb") as file:
+        # Safari saves the archive with its gzip layer taken off.
+        tar = gzip.GzipFile(fileobj=file) if file.peek().startswith(b"\x1f\x8b") else file
+        tar.seek(_LARGEST_ARCHIVE_BYTES)
+        if tar.read(1):
+            raise UselecdebError(
+                f"{path} unpacks to over {_LARGEST_ARCHIVE_BYTES:,} bytes, which is the limit."
+            )
+        tar.seek(0)
+        yield tar
 
 
 def _id_of(name: str, size: int) -> str | None:
