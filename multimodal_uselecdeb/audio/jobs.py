@@ -1,9 +1,13 @@
 """Fill the store, a debate at a time on each core. A debate that fails does not stop the others."""
 
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import joblib
+import psutil
 from filelock import FileLock
 
 from multimodal_uselecdeb.audio.layout import ClipFeatures, Samples
@@ -15,8 +19,8 @@ Features = Mapping[str, ClipFeatures]  # by sentence id
 Clips = Iterable[tuple[str, Samples]]  # with their sentence ids
 Problems = dict[str, str]  # by debate
 
-# Each worker takes up to 0.9 GB.
-_MOST_WORKERS = 8
+_MOST_WORKERS, _WORKER_BYTES = 8, 900 * 10**6
+_OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 class Job(NamedTuple):
@@ -34,16 +38,38 @@ def run_jobs(store: FeatureStore, jobs: Sequence[Job], workers: int | None = Non
         todo = [
             job for job in jobs if not (part := job.slot.part(thorough=True)) or part.origin != job.origin
         ]
-        workers = min(workers or min(joblib.cpu_count(), _MOST_WORKERS), len(todo) or 1)
+        workers = min(workers or default_workers(), len(todo) or 1)
         outcomes = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1)(
             joblib.delayed(_do)(job) for job in todo
         )
         problems = {}
-        for (debate, problem), _ in zip(outcomes, track(todo, store.source.name), strict=True):
-            note(f"{store.source.name}, {debate}: {'failed' if problem else 'stored'}")
-            if problem:
-                problems[debate] = problem
+        try:
+            for (debate, problem), _ in zip(outcomes, track(todo, store.source.name), strict=True):
+                note(f"{store.source.name}, {debate}: {'failed' if problem else 'stored'}")
+                if problem:
+                    problems[debate] = problem
+        except BrokenExecutor as error:
+            raise UselecdebError(
+                f"One of {workers} workers was killed, most likely for want of memory. What is finished is "
+                "kept: run `uselecdeb features` again with a lower --jobs."
+            ) from error
     return problems
+
+
+def default_workers() -> int:
+    """One for each core, as far as memory goes. The calling process takes as much as a worker."""
+    memory: int = min([psutil.virtual_memory().available, *_memory_limits()])
+    return max(min(int(joblib.cpu_count()), _MOST_WORKERS, memory // _WORKER_BYTES - 1), 1)
+
+
+def _memory_limits() -> Iterator[int]:
+    """Those that a container or a batch system sets through Linux's cgroups, which psutil does not see."""
+    for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else ():
+        _, controller, own = line.split(":", 2)
+        for group in (Path(own), *Path(own).parents) if controller in ("", "memory") else ():
+            name = "memory.limit_in_bytes" if controller else "memory.max"
+            with suppress(OSError, ValueError):  # no limit
+                yield int((_GROUPS / controller / group.relative_to("/") / name).read_text())
 
 
 def _do(job: Job) -> tuple[str, str | None]:
