@@ -7,7 +7,7 @@ import pytest
 from sounds import glide, write_sound
 
 import multimodal_uselecdeb as mu
-from multimodal_uselecdeb.audio import extract_features
+from multimodal_uselecdeb.audio import extract_features, voices
 from multimodal_uselecdeb.audio import store as store_module
 from multimodal_uselecdeb.audio.caching import cache_features
 from multimodal_uselecdeb.audio.espeak import speak
@@ -97,6 +97,15 @@ def test_only_what_is_missing_or_damaged_is_made_again_and_it_is_the_same(store)
     assert [part.sha256 for part in after.values()] == [part.sha256 for part in before.values()]
     assert [debate for debate in before if before[debate] == after[debate]] == ["5_2039", "6_2039"]
     assert not list(store.folder.glob(".*"))
+
+
+def test_a_stored_voice_is_calibrated_again_only_for_another_engine(store, monkeypatch):
+    before, calls = store.parts(), []
+    monkeypatch.setattr(voices, "calibrate", lambda *arguments: calls.append(arguments) or 180)
+    assert cache_features(store, Originals(), workers=1) == {}
+    assert (store.parts(), calls) == (before, [])
+    monkeypatch.setattr(voices.metadata, "version", lambda name: "99")
+    assert {job.origin["speed"] for job in voices.voice_jobs(store, "cpu")} == {180}
 
 
 def test_other_bounds_or_another_extractor_do_not_reuse_a_part(store, monkeypatch):

@@ -21,6 +21,15 @@ _CALIBRATION_ROUNDS = 4
 
 
 def voice_jobs(store: FeatureStore, device: str) -> list[Job]:
+    parts = store.parts()
+    if (
+        len(parts) == len(store.slots)
+        and len({part.origin.get("speed") for part in parts.values()} - {None}) == 1
+    ):
+        # The same engine and words would be calibrated to the same speed again.
+        jobs = repeated_jobs(store, parts, device)
+        if all(job.origin == parts[job.slot.debate].origin for job in jobs):
+            return jobs
     voice = VOICES[store.source.kind]
     texts = [text for slot in store.slots.values() for text in _script(slot).values()]
     speed = calibrate(
@@ -29,10 +38,10 @@ def voice_jobs(store: FeatureStore, device: str) -> list[Job]:
     return [_job(slot, voice, speed, device) for slot in store.slots.values()]
 
 
-def repeated_jobs(store: FeatureStore, parts: Mapping[str, Part]) -> list[Job]:
+def repeated_jobs(store: FeatureStore, parts: Mapping[str, Part], device: str = "cpu") -> list[Job]:
     """Jobs that speak at the speed of the stored features, with no new calibration."""
     voice = VOICES[store.source.kind]
-    return [_job(store.slots[debate], voice, part.origin["speed"], "cpu") for debate, part in parts.items()]
+    return [_job(store.slots[debate], voice, part.origin["speed"], device) for debate, part in parts.items()]
 
 
 def _job(slot: Slot, voice: str, speed: int, device: str) -> Job:
