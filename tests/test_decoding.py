@@ -141,6 +141,18 @@ def mp3(folder, seconds, rate=44100, channels=1):
     return write_sound(folder / "a.mp3", sound, rate).read_bytes()
 
 
+def test_a_title_that_is_not_utf_8(tmp_path):
+    with av.open(str(path := tmp_path / "a.m4a"), "w") as container:
+        container.metadata["title"] = "Debat"
+        stream = container.add_stream("aac", rate=22050, layout="mono")
+        frame = av.AudioFrame.from_ndarray(glide(2, 22050)[None], "flt", "mono")
+        frame.sample_rate, frame.pts = 22050, 0
+        container.mux(stream.encode(frame) + stream.encode())
+    tagged = path.read_bytes().replace(b"Debat", "Débat".encode("cp1252"))
+    assert tagged != path.read_bytes()
+    np.testing.assert_array_equal(heard(tagged), heard(path.read_bytes()))
+
+
 def without_header(content):
     """As a streaming encoder writes it: no ID3 tag, and no first frame that holds the length."""
     return content[content.index(b"\xff\xfb", content.index(b"Info")) :]

@@ -20,6 +20,8 @@ _OPTIONS = {
     "format_whitelist": "wav,w64,aiff,caf,flac,mp3,aac,ogg,asf,mov,mp4,matroska,webm,avi,flv,mpeg,mpegts",
     "protocol_whitelist": "none",
 }
+# Tags need not be UTF-8. PyAV 19 takes any, and has dropped the option; Python 3.11 ends at PyAV 18.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 # Timestamps are rounded, so less drift than the first is left alone. More than the second is lost speech.
 _DRIFT_SECONDS, _LARGEST_JUMP_SECONDS = 0.05, 0.5
 # A wav file that was written to a pipe has no size, but a number from here on.
@@ -30,7 +32,7 @@ _UNKNOWN_WAV_BYTES = 0x7F00_0000
 def sound_track(file: IO[bytes], name: str) -> Iterator[Any]:
     """Of several, the first that the file marks as its default."""
     file.seek(0)
-    with av.open(file, "r", options=dict(_OPTIONS), metadata_errors="ignore") as container:
+    with av.open(file, "r", options=dict(_OPTIONS), **_ANY_TAGS) as container:
         if not container.streams.audio:
             raise UselecdebError(f"{name} has no sound track.")
         yield max(container.streams.audio, key=lambda track: Disposition.default in track.disposition)
