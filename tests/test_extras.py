@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 import typer
+from manual import PAGES, blocks
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -117,6 +118,14 @@ def test_with_no_extras(without):
     hidden = modules_of(each for name, extra in EXTRAS.items() if name != "dev" for each in extra)
     # Those of the tests too, which a user does not have either.
     assert_as_expected(without(hidden | modules_of(EXTRAS["dev"][1:]), CALLS), CALLS)
+
+
+def test_no_import_in_the_manual_ends_in_a_traceback(without):
+    lines = (line for page in PAGES for block in blocks(page) for line in block.code.splitlines())
+    imports = {line for line in lines if line.startswith("from multimodal_uselecdeb")}
+    found = without(modules_of(EXTRAS["audio"]), imports)
+    assert any(found.values())
+    assert_as_expected(found, {line: error and "audio" for line, error in found.items()})
 
 
 def test_with_the_neural_extra_alone(without):
