@@ -63,6 +63,7 @@ def _with_audio(text: Any, config: Config, source: str, streaming: bool) -> Any:
     def joined(rows: datasets.Dataset) -> Any:
         info = rows.info.copy()
         info.features.update(audio_features())
+        info.config_name = store.source.config_name(info.config_name)
         info.description += f". Audio: {store.source.notice or store.source.name}"
         indices = InMemoryTable(pa.table({"indices": pa.array(store.rows_of(rows.data["id"]), pa.uint64())}))
         fingerprint = digest([rows._fingerprint, audio_hash(parts)])[:16]

@@ -258,3 +258,13 @@ def test_a_model_that_cannot_be_saved_keeps_its_result(own_models, name, cause):
         mu.run(f"own_models:{name}", save="models", **SAMPLE)
     assert len(read_results(Path("runs"))) == 1 and Path("runs/leaderboard.json").is_file()
     assert not saved_models("models")
+
+
+def test_a_split_is_heard_in_its_own_source(folder, spoken_store):
+    spoken_store("tts_female")
+    settings = QUICK | {"speech_encoder": save_wav2vec2(folder / "wav2vec2")}
+    mu.run("speech", audio="tts_female", settings=settings, save="models", **SAMPLE)
+    model = mu.load_model("models")
+    female, male = (mu.load("sample", audio=voice, split="test[:3]") for voice in ("tts_female", "tts_male"))
+    assert male.config_name == "sample-tts_male"
+    assert (model.predict_proba(female) != model.predict_proba(male)).all()
