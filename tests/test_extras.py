@@ -36,7 +36,7 @@ CALLS = {
     f"uselecdeb run tfidf svm light {SMALL} --save models": None,
     "mu.load_model('models', model='light').predict(['We must act.'])": None,
     f"uselecdeb run tfidf --task asd --task acc {SMALL} --out other --save analysts": None,
-    "uselecdeb analyze debate.txt --model analysts": None,
+    "uselecdeb analyze debate.txt --model analysts --out found": None,
     f"uselecdeb corpus {shlex.quote(str(ROOT / 'examples/fictional_meetings.csv'))}": None,
     "uselecdeb check majority": None,
     "uselecdeb compare tfidf svm": None,
