@@ -86,11 +86,11 @@ def test_sound_without_speech_never_reaches_whisper(whisper, monkeypatch):
         assert transcribe([sound]) == []
 
 
-@pytest.mark.parametrize("gain", [1, 0.003])
-def test_stretches_hold_all_the_speech_and_are_cut_at_pauses(detect, speech, gain):
+@pytest.mark.parametrize(("gain", "offset"), [(1, 0), (0.003, 0), (0.05, 0.3)])
+def test_stretches_hold_all_the_speech_and_are_cut_at_pauses(detect, speech, gain, offset):
     sound, bounds = perform([*[speech] * 12, silence(40), *[speech] * 12], pause=0.6)
     del bounds[12]
-    stretches = list(detect(np.array_split(sound * np.float32(gain), 50)))
+    stretches = list(detect(np.array_split(sound * np.float32(gain) + np.float32(offset), 50)))
     assert len(stretches) == 4
     assert max(map(len, stretches)) * FRAME_SECONDS <= 30
     times = [stretch.places * FRAME_SECONDS for stretch in stretches]

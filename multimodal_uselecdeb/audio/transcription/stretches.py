@@ -26,7 +26,7 @@ _AROUND_SPEECH = 16  # kept on each side, so a pause of up to a second stays who
 _LONG_PAUSE = 25
 # Speech starts where its chance passes a half. Under music it then sinks far, so it ends only below this.
 _STILL_SPEECH = 0.15
-_LEAST_PEAK, _MOST_GAIN = 0.25, 300
+_LEAST_PEAK, _MOST_GAIN = 0.2, 300
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,11 @@ class SpeechDetector:
             yield held
 
     def _speech_in(self, window: Samples, place: int) -> Stretch:
-        # Both models miss faint speech, so a quiet recording is turned up.
-        window = window * np.float32(np.clip(_LEAST_PEAK / (abs(window).max() + 1e-9), 1, _MOST_GAIN))
+        # Both models miss faint speech, so it is turned up, whatever click or constant offset lies over it.
+        own = window[_MARGIN * FRAME : -_MARGIN * FRAME]
+        offset = np.median(own)
+        gain = np.clip(_LEAST_PEAK / (np.quantile(abs(own - offset), 0.999) + 1e-9), 1, _MOST_GAIN)
+        window = ((window - offset) * gain).astype(np.float32).clip(-1, 1)
         chances = self._model.audio_forward(window)
         is_speech = np.zeros(len(chances), bool)
         for span in self._spans(chances.tolist(), neg_threshold=_STILL_SPEECH, speech_pad_ms=0):
