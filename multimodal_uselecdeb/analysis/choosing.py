@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from multimodal_uselecdeb.analysis.labeller import TASKS, Labeller
@@ -36,11 +35,13 @@ def choose_models(
     for task in TASKS:
         if not names and not any(made.task == task for made in found.values()):
             raise UselecdebError(_how_to_add(task, folders[0], next(iter(found.values()))))
-    load = partial(load_model, device=None if device == "auto" else device, trust=trust)
-    models = [load(path) for path, made in found.items() if made.task in TASKS]
+    kind = None if device == "auto" else device.partition(":")[0]  # models take no GPU's number
+    models = [
+        load_model(path, device=kind, trust=trust) for path, made in found.items() if made.task in TASKS
+    ]
     for model in models:
         _check_inputs(model.experiment.model, model.modalities, has_recording)
-    entrants = [_entrant(name, device) for name in names]
+    entrants = [_entrant(name, kind) for name in names]
     for name, entrant in zip(names, entrants, strict=True):
         if listens(entrant.setup.modalities):
             command = _run_command(name, TASKS, "--audio", "SOURCE", "--save", "DIR")
@@ -67,8 +68,8 @@ def _in_folder(folder: Path) -> dict[Path, Experiment]:
     return found
 
 
-def _entrant(name: str, device: str) -> Entrant:
-    spec = find_model(name).with_settings({} if device == "auto" else {"device": device.partition(":")[0]})
+def _entrant(name: str, device: str | None) -> Entrant:
+    spec = find_model(name).with_settings({"device": device} if device else {})
     return Entrant(spec, *setups_of([spec]))
 
 

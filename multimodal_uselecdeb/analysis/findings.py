@@ -8,7 +8,9 @@ from pydantic import BaseModel, PlainSerializer
 from multimodal_uselecdeb.harness.results import Experiment
 
 # Only the name is written: a file that is passed on should not tell where its source lay.
-Source = Annotated[Path, PlainSerializer(lambda path: path.name, when_used="json")]
+Source = Annotated[
+    Path, PlainSerializer(lambda path: path.name.encode(errors="replace").decode(), when_used="json")
+]
 
 
 class Finding(BaseModel):
