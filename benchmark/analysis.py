@@ -138,11 +138,12 @@ def recognition(
     recogniser: str = DEFAULT_RECOGNISER,
     device: str = "auto",
     repeats: int = 1,
-    peers: bool = True,
+    peer: str = "all",
 ) -> None:
     """Word errors and time on mp3 files with sync maps of the same names. The contenders take turns."""
     recordings = _recordings(folder)
-    contenders = {"analyze": _ours(recogniser, device), **(_peers(recogniser, device) if peers else {})}
+    peers = {} if peer == "none" else _peers(recogniser, device)
+    contenders = {"analyze": _ours(recogniser, device), **({peer: peers[peer]} if peer in peers else peers)}
     for hear in contenders.values():
         hear(next(iter(recordings.values()))[0][: to_samples(3)])
     for _, (name, (sound, said)), (contender, hear) in product(
