@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from multimodal_uselecdeb.errors import SourceCorruptError, SourceUnavailableError, UselecdebError
 
 if TYPE_CHECKING:
+    from multimodal_uselecdeb.analysis.pipeline import analyze
     from multimodal_uselecdeb.harness.runner import run
     from multimodal_uselecdeb.harness.saved import load_model
     from multimodal_uselecdeb.harness.selfcheck import check
@@ -20,6 +21,7 @@ __all__ = [
     "SourceCorruptError",
     "SourceUnavailableError",
     "UselecdebError",
+    "analyze",
     "check",
     "load",
     "load_model",
@@ -32,6 +34,7 @@ METRIC = str(Path(__file__).parent / "publishing" / "uselecdeb_f1")  # for `eval
 
 # Imported on first use, so that `uselecdeb --help` does not wait for `datasets`.
 _LAZY = {
+    "analyze": "analysis.pipeline",
     "check": "harness.selfcheck",
     "load": "loading",
     "load_model": "harness.saved",
