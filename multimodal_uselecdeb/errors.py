@@ -35,25 +35,36 @@ def needing_extra(extra: str, purpose: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise UselecdebError(
-            f"{purpose} needs {error.name}, of the `{extra}` extra. Run: {_install_command(extra)}"
-        ) from error
+        requirements = _requirements(extra)
+        if error.name in requirements and not requirements[error.name]:
+            remedy = "which has no release for this Python yet. Use an older Python."
+        else:
+            remedy = f"of the `{extra}` extra. Run: {_install_command(extra, requirements.values())}"
+        raise UselecdebError(f"{purpose} needs {error.name}, {remedy}") from error
 
 
-def _install_command(extra: str) -> str:
+def _install_command(extra: str, requirements: Iterable[str | None]) -> str:
     """It works from any folder, and whether or not this environment is the active one."""
     if find_spec("pip"):
         installer = [sys.executable, "-m", "pip", "install"]
     else:  # uv makes environments with no pip
         installer = ["uv", "pip", "install", "--python", sys.executable]
     root = Path(__file__).parents[1]
-    is_clone = (root / "pyproject.toml").is_file() and (root / "dataset_card.md").is_file()
-    return shlex.join([*installer, *(["-e", f"{root}[{extra}]"] if is_clone else _requirements(extra))])
+    if (root / "pyproject.toml").is_file() and (root / "dataset_card.md").is_file():
+        return shlex.join([*installer, "-e", f"{root}[{extra}]"])
+    # Not the package itself: its wheel may be gone, and on PyPI its name could be a stranger's.
+    return shlex.join([*installer, *filter(None, requirements)])
 
 
-def _requirements(extra: str) -> list[str]:
-    """Not the package itself: its wheel may be gone, and on PyPI its name could be a stranger's."""
-    from importlib.metadata import requires
+def _requirements(extra: str) -> dict[str, str | None]:
+    """By library, what to install, or None if the extra leaves it out on this Python."""
+    from importlib.metadata import distributions
 
-    lines = (line.partition(";") for line in requires("multimodal_uselecdeb") or ())
-    return [requirement for requirement, _, marker in lines if f"extra == '{extra}'" in marker]
+    from packaging.requirements import Requirement
+
+    installed = next(iter(distributions(name="multimodal_uselecdeb")), None)  # a bare clone has none
+    return {
+        each.name: line.partition(";")[0] if each.marker.evaluate({"extra": extra}) else None
+        for line in (installed and installed.requires) or ()
+        if (each := Requirement(line)).marker and f'extra == "{extra}"' in str(each.marker)
+    }

@@ -167,4 +167,22 @@ def test_outside_a_clone_the_libraries_are_named_and_the_package_is_not(extra, t
     monkeypatch.setattr(errors, "find_spec", lambda name: None)
     command = command_for(extra)
     assert command[:5] == ["uv", "pip", "install", "--python", sys.executable]
-    assert set(map(Requirement, command[5:])) == set(map(Requirement, EXTRAS[extra]))
+    assert set(map(Requirement, command[5:])) == {Requirement(each.split(";")[0]) for each in EXTRAS[extra]}
+
+
+def test_a_library_that_this_python_cannot_have(tmp_path, monkeypatch):
+    (info := tmp_path / "multimodal_uselecdeb-1.dist-info").mkdir()
+    (info / "METADATA").write_text(
+        "Name: multimodal_uselecdeb\nVersion: 1\n"
+        "Requires-Dist: too_old; (python_version < '3') and extra == 'audio'\n"
+        "Requires-Dist: usual>=2; (python_version >= '3') and extra == 'audio'\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(errors, "__file__", str(tmp_path / "multimodal_uselecdeb" / "errors.py"))
+    monkeypatch.setattr(errors, "find_spec", lambda name: None)
+    assert command_for("audio")[5:] == ["usual>=2"]
+    with (
+        pytest.raises(mu.UselecdebError, match="too_old, which has no release for this Python"),
+        errors.needing_extra("audio", "This"),
+    ):
+        import too_old  # noqa: F401
