@@ -1,6 +1,7 @@
 """Measure `analyze`: its labels, its recognition beside the transformers pipeline, and long recordings."""
 
 import json
+import re
 import resource
 import tempfile
 import time
@@ -93,7 +94,8 @@ def labels(split: str = "validation", predictions: Path | None = None) -> None:
         if predictions:
             predictions.mkdir(parents=True, exist_ok=True)
             content = encode_predictions(table["id"], found, COMPONENTS)
-            (predictions / f"{split}, {name}, {case}.parquet").write_bytes(content)
+            stem = re.sub(r"\W+", "-", f"{split} {name} {case}")
+            (predictions / f"{stem}.parquet").write_bytes(content)
 
 
 def _recordings(folder: Path) -> dict[str, tuple[Samples, str]]:
