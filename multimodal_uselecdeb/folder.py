@@ -28,7 +28,7 @@ from multimodal_uselecdeb.corpus.configs import (
 from multimodal_uselecdeb.corpus.schema import SCHEMA
 from multimodal_uselecdeb.corpus.store import Corpus, cached_corpus, membership_column, open_corpus
 from multimodal_uselecdeb.errors import UselecdebError
-from multimodal_uselecdeb.storage import home, write_atomically
+from multimodal_uselecdeb.storage import WriteError, check_writable, home, is_read_only, write_atomically
 
 Entry = dict[str, Any]
 
@@ -48,6 +48,7 @@ _NOT_BUILT = {
 def build_folder(parent: Path, *, sample_only: bool = False) -> dict[CorpusName, Corpus]:
     """Build what is missing and make it loadable by name from `parent`."""
     folder = parent / DATASET_NAME
+    check_writable(folder)
     corpora = open_corpora(sample_only=sample_only)
     for name in _REAL_CORPORA if sample_only else ():
         if (corpus := cached_corpus(name)) and _is_listed(corpus, folder):
@@ -66,7 +67,7 @@ def open_corpora(*, sample_only: bool) -> dict[CorpusName, Corpus]:
         try:
             corpora[name] = open_corpus(name)
         except UselecdebError as error:
-            if name == "us":
+            if name == "us" or (isinstance(error, WriteError) and not is_read_only(home())):
                 raise
             # Its files are a third party's, and their loss must not take the main corpus with it.
             logging.getLogger(__name__).warning("uk2015 was not built. %s", error)
@@ -131,4 +132,10 @@ def _prepare_sample(folder: Path) -> None:
         raise UselecdebError(
             f"`load_dataset` cannot read {home()}, which has {odd[0]!r} in it. "
             "Choose another USELECDEB_HOME, or use `mu.load`."
+        ) from error
+    except (OSError, ValueError, TypeError, datasets.exceptions.DatasetGenerationError) as error:
+        copies = Path(datasets.config.HF_DATASETS_CACHE, DATASET_NAME)
+        raise UselecdebError(
+            f"`datasets` cannot use its own cache: {error.__cause__ or error}. Delete {copies}, or set "
+            "HF_DATASETS_CACHE to a folder that you can write in."
         ) from error

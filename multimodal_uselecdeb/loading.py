@@ -13,7 +13,7 @@ from multimodal_uselecdeb.corpus.builder import MultimodalUSElecDeb, OwnBuilder
 from multimodal_uselecdeb.corpus.configs import DEFAULT_CONFIG, Config, ConfigName, get_config
 from multimodal_uselecdeb.corpus.own.store import describe
 from multimodal_uselecdeb.errors import UnknownNameError
-from multimodal_uselecdeb.storage import digest
+from multimodal_uselecdeb.storage import digest, is_read_only, scratch_folder
 
 
 def load(
@@ -38,11 +38,12 @@ def load(
         raise UnknownNameError("split", split, selection.splits)
     if selection.corpus == "own":
         logging.getLogger(__name__).warning(describe(selection))
-    builder = (OwnBuilder if selection.corpus == "own" else MultimodalUSElecDeb)(selection.handle)
+    kind = OwnBuilder if selection.corpus == "own" else MultimodalUSElecDeb
+    with scratch_folder() as scratch:  # for the lock that a builder takes, which a read-only cache refuses
+        builder = kind(selection.handle, cache_dir=str(scratch))
     if streaming and source is None:
         return builder.as_streaming_dataset(split)
-    builder.download_and_prepare()
-    text = builder.as_dataset(split)
+    text = builder.read(split)
     return text if source is None else _with_audio(text, selection, source, streaming)
 
 
@@ -54,9 +55,11 @@ def _with_audio(text: Any, config: Config, source: str, streaming: bool) -> Any:
 
     store = open_store(config, get_source(source))
     parts = ready_parts(store)
+    # `map` and `shuffle` write beside a dataset's files, if it knows of any.
+    sources = store.tables(parts) if is_read_only(store.folder) else store.pieces(parts)
     pieces = [
         MemoryMappedTable.from_file(str(piece)) if isinstance(piece, Path) else InMemoryTable(piece)
-        for piece in store.pieces(parts)
+        for piece in sources
     ]
     table = concat_tables([InMemoryTable(store.sentences), concat_tables(pieces)], axis=1)
 

@@ -153,10 +153,10 @@ def test_a_step_is_torchs_clipping_and_adamw():
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=1e-4, rtol=1e-3)
 
 
-def test_running_out_of_gpu_memory_names_the_setting(encoder_folder, monkeypatch):
+def test_running_out_of_gpu_memory_names_the_setting(encoder_folder, monkeypatch, tmp_path):
     monkeypatch.setattr(Classifier, "forward", mock.Mock(side_effect=torch.OutOfMemoryError))
-    with pytest.raises(mu.UselecdebError, match="`batch_size`"):
-        fitted(encoder_folder)
+    with pytest.raises(mu.UselecdebError, match=r"GPU ran out.*`batch_size`"):
+        mu.run("bert", config="sample", seeds=1, out=tmp_path, settings={"encoder": encoder_folder})
 
 
 def test_bert_runs_in_the_harness_with_resolved_settings(encoder_folder, tmp_path):

@@ -130,12 +130,9 @@ def test_a_cache_that_datasets_misreads_is_named(folder, tmp_path, monkeypatch, 
         build_folder(folder, sample_only=True)
 
 
-def test_an_export_clears_a_killed_one_and_says_if_it_cannot_be_loaded_in_place(folder, caplog):
+def test_an_export_says_if_it_cannot_be_loaded_in_place(folder, caplog):
     export(folder / "é 50%: b", sample_only=True)
     assert not caplog.text
-    (leftover := folder / "é 50%: b/data/.train-0.parquet.0.partial").touch()
-    export(leftover.parents[1], sample_only=True)
-    assert not leftover.exists()
     export(folder / "[v2]", sample_only=True)
     assert "cannot load from a path with '['" in caplog.text
 

@@ -219,7 +219,7 @@ def test_only_what_is_not_saved_whole_is_trained_again(folder, outcomes):
 
 def test_a_folder_that_cannot_be_written_is_refused_before_training(folder, outcomes):
     (folder / "models").write_text("a file")
-    with pytest.raises(mu.UselecdebError, match="Cannot write in the folder models"):
+    with pytest.raises(mu.UselecdebError, match="Cannot write models"):
         mu.run("tfidf", save="models", **SAMPLE)
     assert not outcomes
 

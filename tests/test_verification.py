@@ -58,6 +58,7 @@ def edit(path, field, value):
     for step in steps:
         inner = inner[step]
     inner[last] = value(inner[last]) if callable(value) else value
+    record.pop("seal", None)  # as a forger would
     path.write_text(json.dumps(record))
 
 

@@ -11,6 +11,7 @@ from multimodal_uselecdeb.analysis.findings import Analysis, Finding, UsedModel
 from multimodal_uselecdeb.analysis.passage import Bounds, Passage
 from multimodal_uselecdeb.audio.alignment.transcript import Sentence, Split, read_transcript, split_sentences
 from multimodal_uselecdeb.audio.makers import DEFAULT_RECOGNISER
+from multimodal_uselecdeb.audio.memory import memory_advice
 from multimodal_uselecdeb.corpus.schema import COMPONENTS
 from multimodal_uselecdeb.errors import UselecdebError, needing_extra
 from multimodal_uselecdeb.harness.protocol import Probabilities
@@ -62,7 +63,8 @@ def analyze(
             elif recording:
                 recogniser = recogniser or DEFAULT_RECOGNISER
                 sentences, bounds = listening.recognised(recording, recogniser, device)
-        probabilities = labeller(Passage(sentences, bounds, recording, device))
+        with memory_advice("Use a smaller --model or a shorter input.", "Or use --device cpu."):
+            probabilities = labeller(Passage(sentences, bounds, recording, device))
     models = [each for own in labeller.models.values() for each in own]
     notices = (n for each in models for n in (each.experiment.dataset.notice, each.experiment.audio_notice))
     return Analysis(

@@ -25,10 +25,9 @@ class SpeechEncoder:
         self._step = speech.rate // FRAMES_A_SECOND
         # Whisper's extractor pads every clip to this many samples.
         self._padded_to: int | None = getattr(speech.extractor, "n_samples", None)
-        shapes = {
-            speech.inputs([np.zeros(seconds * speech.rate, np.float32)])[self._encoder.main_input_name].shape
-            for seconds in (1, 2)
-        }
+        with speech.running():
+            silences = (np.zeros(seconds * speech.rate, np.float32) for seconds in (1, 2))
+            shapes = {speech.inputs([each])[self._encoder.main_input_name].shape for each in silences}
         if len(shapes) == 1 and not self._padded_to:
             raise UselecdebError(
                 f"{name!r} pads or cuts every clip to one size, so its frames have no times."

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from multimodal_uselecdeb.audio.devices import resolve_device
 from multimodal_uselecdeb.audio.layout import FFT_SIZE, SAMPLE_RATE, ClipFeatures, Samples, Status
+from multimodal_uselecdeb.audio.memory import memory_advice
 from multimodal_uselecdeb.audio.spectra import spectra_on
 from multimodal_uselecdeb.errors import UselecdebError
 
@@ -29,7 +30,8 @@ def extract_features(
 
     Clips at another rate are resampled to 22,050 Hz. `device` is "cpu", "cuda", "cuda:N" or "auto".
     """
-    return [features.frames for features in analyse_clips(clips, sample_rate, device)]
+    with memory_advice("Pass fewer or shorter clips at once.", 'Or pass device="cpu".'):
+        return [features.frames for features in analyse_clips(clips, sample_rate, device)]
 
 
 def analyse_clips(
@@ -70,10 +72,7 @@ def features_of(clips: Iterable[tuple[str, Samples]], device: str) -> dict[str, 
     waiting: dict[str, Samples] = {}
 
     def flush() -> None:
-        try:
-            features.update(zip(waiting, analyse_clips(waiting.values(), device=device), strict=True))
-        except torch.OutOfMemoryError as error:
-            raise UselecdebError("The GPU ran out of memory. Lower --jobs, or use --device cpu.") from error
+        features.update(zip(waiting, analyse_clips(waiting.values(), device=device), strict=True))
         waiting.clear()
 
     for id_, samples in clips:

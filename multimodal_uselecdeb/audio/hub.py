@@ -10,6 +10,7 @@ from pickle import UnpicklingError
 import transformers
 from safetensors import SafetensorError
 
+from multimodal_uselecdeb.audio.memory import exhausted_by
 from multimodal_uselecdeb.errors import UselecdebError
 
 # For a checkpoint without safetensors, the library would ask a service to open a pull request on its
@@ -38,10 +39,8 @@ def loading(name: str, role: str = "encoder") -> Iterator[None]:
     os.environ.setdefault(_NO_CONVERSION, "1")
     try:
         yield
-    except (UselecdebError, MemoryError):
-        raise
     except Exception as error:  # each kind of damaged file and of broken connection has a class of its own
-        if type(error).__name__ == "OutOfMemoryError":  # torch's; the caller knows which setting to change
+        if isinstance(error, UselecdebError) or exhausted_by(error):  # the caller knows what to change
             raise
         raise UselecdebError(f"Cannot load the {role} {name!r}: {_cause(error)}") from error
     finally:

@@ -1,19 +1,21 @@
 """Fill the store, a debate at a time on each core. A debate that fails does not stop the others."""
 
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import BrokenExecutor
-from contextlib import suppress
+from concurrent.futures import BrokenExecutor, as_completed
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import joblib
 import psutil
-from filelock import FileLock
 
 from multimodal_uselecdeb.audio.layout import ClipFeatures, Samples
+from multimodal_uselecdeb.audio.memory import OutOfMemoryError, memory_advice
+from multimodal_uselecdeb.audio.processes import Pool, thread_share
 from multimodal_uselecdeb.audio.store import FeatureStore, Slot
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.progress import note, track
+from multimodal_uselecdeb.storage import WriteError, check_writable, locked
 
 Features = Mapping[str, ClipFeatures]  # by sentence id
 Clips = Iterable[tuple[str, Samples]]  # with their sentence ids
@@ -32,18 +34,16 @@ class Job(NamedTuple):
 
 def run_jobs(store: FeatureStore, jobs: Sequence[Job], workers: int | None = None) -> Problems:
     """Do the jobs whose result is not in the store yet."""
-    with FileLock(store.folder / "jobs.lock"):
-        for leftover in store.folder.glob(".*.arrow.*.partial"):
-            leftover.unlink(missing_ok=True)
+    with locked(store.folder / "jobs.lock"), ExitStack() as stack:
         todo = [
             job for job in jobs if not (part := job.slot.part(thorough=True)) or part.origin != job.origin
         ]
+        if todo:
+            check_writable(store.folder)
         workers = min(workers or default_workers(), len(todo) or 1)
-        outcomes = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1)(
-            joblib.delayed(_do)(job) for job in todo
-        )
         problems = {}
         try:
+            outcomes = _outcomes(todo, workers, stack)
             for (debate, problem), _ in zip(outcomes, track(todo, store.source.name), strict=True):
                 note(f"{store.source.name}, {debate}: {'failed' if problem else 'stored'}")
                 if problem:
@@ -54,6 +54,13 @@ def run_jobs(store: FeatureStore, jobs: Sequence[Job], workers: int | None = Non
                 "kept: run `uselecdeb features` again with a lower --jobs."
             ) from error
     return problems
+
+
+def _outcomes(todo: Sequence[Job], workers: int, stack: ExitStack) -> Iterator[tuple[str, str | None]]:
+    if workers == 1:
+        return map(_do, todo)
+    pool = stack.enter_context(closing(Pool(workers, thread_share(workers))))
+    return (future.result() for future in as_completed([pool.submit(_do, job) for job in todo]))
 
 
 def default_workers() -> int:
@@ -74,7 +81,10 @@ def _memory_limits() -> Iterator[int]:
 
 def _do(job: Job) -> tuple[str, str | None]:
     try:
-        job.slot.write(job.origin, job.produce())
+        with memory_advice("Run `uselecdeb features` with a lower --jobs.", "Or give it --device cpu."):
+            job.slot.write(job.origin, job.produce())
+    except (OutOfMemoryError, WriteError):  # no fault of this debate
+        raise
     except UselecdebError as error:
         return job.slot.debate, str(error)
     return job.slot.debate, None

@@ -4,7 +4,6 @@ A debate has a folder, named for its sentences and the origin of its audio, so t
 sound can be read for it. Sentences are added a few at a time, in Arrow files named for their own content.
 """
 
-import shutil
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import pairwise
@@ -17,7 +16,15 @@ from pydantic import ValidationError
 
 from multimodal_uselecdeb.audio.makers import Maker
 from multimodal_uselecdeb.audio.store import FeatureStore, Part
-from multimodal_uselecdeb.storage import digest, file_sha256, read_record, sha256, write_atomically
+from multimodal_uselecdeb.storage import (
+    digest,
+    file_sha256,
+    read_record,
+    remove,
+    sha256,
+    write_atomically,
+    write_record,
+)
 
 Made = dict[str, Any]  # by sentence id: a text, or a read-only (T, D) array mapped from disk
 
@@ -48,17 +55,15 @@ class MadeStore:
         with pa.ipc.new_stream(sink := pa.BufferOutputStream(), batch.schema) as writer:
             writer.write_batch(batch)
         content = sink.getvalue().to_pybytes()
-        write_atomically(self._record_path, self.maker.model_dump_json(indent=1).encode())
+        write_record(self._record_path, self.maker)
         write_atomically(self._folder_of(debate) / f"{sha256(content)[:32]}.arrow", content)
 
     def tidy(self, debate: str) -> None:
         """Remove what was made from this debate's earlier sound, and what is damaged or half written."""
         self.read([debate])
         folder = self._folder_of(debate)
-        for outdated in set(self.folder.glob(f"{debate}-*")) - {folder}:
-            shutil.rmtree(outdated, ignore_errors=True)
-        for leftover in set(folder.glob("*")) - set(self._files):
-            leftover.unlink(missing_ok=True)
+        remove(set(self.folder.glob(f"{debate}-*")) - {folder})
+        remove(set(folder.glob("*")) - set(self._files))
 
     def _folder_of(self, debate: str) -> Path:
         part = self.parts[debate]

@@ -6,16 +6,16 @@ from functools import cache, partial
 from itertools import islice
 from typing import Any
 
-from filelock import FileLock
-
 from multimodal_uselecdeb.audio.jobs import Job, Problems
 from multimodal_uselecdeb.audio.layout import Samples
 from multimodal_uselecdeb.audio.made_store import Made, MadeStore
 from multimodal_uselecdeb.audio.makers import Maker
+from multimodal_uselecdeb.audio.memory import OutOfMemoryError
 from multimodal_uselecdeb.audio.own_store import OwnStore
 from multimodal_uselecdeb.audio.sources import VOICES
 from multimodal_uselecdeb.errors import UselecdebError, needing_extra
 from multimodal_uselecdeb.progress import note, track
+from multimodal_uselecdeb.storage import WriteError, check_writable, locked
 
 Listener = Callable[[Sequence[Samples]], Sequence[Any]]
 
@@ -29,7 +29,12 @@ def ready_values(made: MadeStore, debate_of: Mapping[str, str]) -> Made:
     values = made.read(debates)
     if lacking := {id_ for id_ in debate_of if id_ not in values}:
         if jobs := _jobs_at_hand(made):
-            for debate, problem in make(made, jobs, lacking).items():
+            try:
+                problems = make(made, jobs, lacking)
+            except OutOfMemoryError as error:  # `run` has no --device
+                command = shlex.join([*_command(made), f"--{made.maker.kind}", made.maker.spelling])
+                raise OutOfMemoryError(f"{error} To choose the device, first run `{command}`.") from error
+            for debate, problem in problems.items():
                 raise UselecdebError(made.features.explained(debate, problem))
             values = made.read(debates)
         if absent := [id_ for id_ in debate_of if id_ not in values]:
@@ -57,19 +62,22 @@ def make(made: MadeStore, jobs: Iterable[Job], ids: Collection[str], device: str
     title = f"{made.features.source.name}, {made.maker.name}"
     usable = [job for job in jobs if (part := made.parts.get(job.slot.debate)) and part.origin == job.origin]
     problems = {}
-    with FileLock(made.folder / "making.lock"):
+    with locked(made.folder / "making.lock"):
         for job in track(usable, title):
             debate = job.slot.debate
             made.tidy(debate)
             wanted = {row["id"] for row in job.slot.sentences if row["id"] in ids} - set(made.read([debate]))
             if not wanted or not job.clips:
                 continue
+            check_writable(made.folder)
             listen = listener()  # a model that cannot be loaded is no fault of this debate
             try:
                 clips = iter(job.clips(wanted))
                 while some := dict(islice(clips, _AT_ONCE)):
                     made.add(debate, dict(zip(some, listen(list(some.values())), strict=True)))
                     note(f"{title}, {debate}: {len(some)} sentences stored")
+            except (OutOfMemoryError, WriteError):
+                raise
             except UselecdebError as error:
                 problems[debate] = str(error)
     return problems
@@ -84,13 +92,19 @@ def _load(maker: Maker, device: str) -> Listener:
     return kind(maker.name, maker.commit, device)
 
 
-def _how_to_make(made: MadeStore, absent: list[str], debate: str) -> str:
-    store, maker, origin = made.features, made.maker, made.parts[debate].origin
+def _command(made: MadeStore) -> list[str]:
+    store = made.features
     command = ["uselecdeb", "features", "--audio", store.source.name]
     if isinstance(store, OwnStore):
         command += ["--config", str(store.table)]
     else:
         command += {"us": [], "uk": ["--config", "uk2015"], "sample": ["--config", "sample"]}[store.corpus]
+    return command
+
+
+def _how_to_make(made: MadeStore, absent: list[str], debate: str) -> str:
+    store, maker, origin = made.features, made.maker, made.parts[debate].origin
+    command = _command(made)
     if store.source.kind in VOICES:
         cause = "The stored features were spoken by another release, or from other text."
     elif isinstance(store, OwnStore):

@@ -1,9 +1,7 @@
 """The features of a user's table, kept by the table's place so that an edit redoes only what it touches."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,12 +14,11 @@ from multimodal_uselecdeb.corpus.configs import Config
 from multimodal_uselecdeb.corpus.own.store import manifest_of, open_own
 from multimodal_uselecdeb.corpus.schema import SCHEMA, Row
 from multimodal_uselecdeb.errors import UselecdebError
-from multimodal_uselecdeb.storage import digest, file_sha256, home, write_atomically
+from multimodal_uselecdeb.storage import digest, home, remembered_checksums
 
 LONGEST_CLIP_SECONDS = 600
 # A document may have one sentence or a million, so files are cut by size, if possible at a recording's end.
 _FEWEST_IN_A_PART, _MOST_IN_A_PART = 200, 2000
-_CHECKSUMS_VERSION = 1
 
 
 class OwnStore(FeatureStore):
@@ -73,31 +70,12 @@ class OwnStore(FeatureStore):
 
     @cached_property
     def origins(self) -> dict[str, dict[str, Any]]:
-        checksums = self._checksums()
+        checksums = remembered_checksums(set(self.recordings.values()), self.folder / "recordings.checksums")
         of_sentence = {id_: checksums[path] for id_, path in self.recordings.items()}
         return {
             name: {"clips": digest([of_sentence.get(row["id"]) for row in slot.sentences])}
             for name, slot in self.slots.items()
         }
-
-    def _checksums(self) -> dict[Path, str]:
-        """Every run asks, so a file is read again only if the file system says that it was touched."""
-        record = self.folder / "recordings.checksums"
-        known: dict[str, str] = {}
-        with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
-            stored = json.loads(record.read_bytes())
-            known = stored["files"] if stored["format_version"] == _CHECKSUMS_VERSION else {}
-        stamps = {
-            path: f"{path} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
-            for path in set(self.recordings.values())
-            for status in [path.stat()]
-        }
-        files = {stamp: known.get(stamp) or file_sha256(path) for path, stamp in stamps.items()}
-        if files != known:
-            write_atomically(
-                record, json.dumps({"format_version": _CHECKSUMS_VERSION, "files": files}).encode()
-            )
-        return {path: files[stamp] for path, stamp in stamps.items()}
 
 
 def _parts(recordings: list[str | None]) -> Iterator[list[int]]:

@@ -5,14 +5,13 @@ from collections.abc import Callable, Container
 from functools import partial
 from pathlib import Path
 
-from filelock import FileLock
-
 from multimodal_uselecdeb.audio import videos
 from multimodal_uselecdeb.audio.alignment.checking import Verdict
 from multimodal_uselecdeb.audio.alignment.verdicts import Bounds, Checker, NoModelError
 from multimodal_uselecdeb.audio.decoding import SUFFIXES, TooShortError, cut, decode
 from multimodal_uselecdeb.audio.jobs import Clips, Job, Problems
 from multimodal_uselecdeb.audio.layout import SAMPLE_RATE, to_samples
+from multimodal_uselecdeb.audio.memory import OutOfMemoryError
 from multimodal_uselecdeb.audio.originals import Originals
 from multimodal_uselecdeb.audio.own_clips import own_sounds
 from multimodal_uselecdeb.audio.own_store import OwnStore
@@ -22,7 +21,7 @@ from multimodal_uselecdeb.corpus.schema import Row
 from multimodal_uselecdeb.corpus.store import open_corpus
 from multimodal_uselecdeb.errors import UnknownNameError, UselecdebError
 from multimodal_uselecdeb.progress import note, track
-from multimodal_uselecdeb.storage import digest, file_sha256, home
+from multimodal_uselecdeb.storage import WriteError, check_writable, digest, file_sha256, home, locked
 
 # Encoders trim a little from either end.
 _TRIMMED_SECONDS = 0.25
@@ -85,7 +84,7 @@ def recording_jobs(store: FeatureStore, originals: Originals, device: str) -> tu
                 verdict = checker.verdict(slot, identity, path, bounds)
             else:  # an earlier correction stands, unless the user overrules it
                 verdict = (debate not in offsets and checker.remembered(slot, identity)) or Verdict()
-        except NoModelError:
+        except (NoModelError, OutOfMemoryError, WriteError):
             raise
         except (UselecdebError, OSError) as error:
             problems[debate] = str(error)
@@ -119,8 +118,9 @@ def _downloads() -> Path:
 
 def _downloaded(url: str, debate: str) -> Path:
     folder = _downloads()
-    with FileLock(folder / "download.lock"):
+    with locked(folder / "download.lock"):
         if not _find(folder, debate):
+            check_writable(folder)
             note(f"{debate}: downloading {url}")
             videos.download(url, folder, debate)
     if path := _find(folder, debate):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -13,6 +14,7 @@ import transformers
 from multimodal_uselecdeb.audio.devices import resolve_device
 from multimodal_uselecdeb.audio.hub import loading
 from multimodal_uselecdeb.audio.layout import Samples
+from multimodal_uselecdeb.audio.memory import memory_advice
 from multimodal_uselecdeb.errors import UselecdebError
 
 # Whisper's window. Other encoders keep to it too, since attention grows with the square of the length.
@@ -27,8 +29,11 @@ class SpeechModel:
 
     def __init__(self, kind: Any, role: str, name: str, revision: str | None, device: str) -> None:
         self.device = resolve_device(device)
+        self._memory_advice = partial(
+            memory_advice, f"Use a smaller {role} than {name!r}.", "Or use --device cpu."
+        )
         options = {"revision": revision, "trust_remote_code": False}
-        with loading(name, role), _random_state_kept():
+        with self._memory_advice(), loading(name, role), _random_state_kept():
             self.extractor = transformers.AutoFeatureExtractor.from_pretrained(name, **options)
             model, report = kind.from_pretrained(
                 name, dtype=torch.float32, output_loading_info=True, **options
@@ -37,7 +42,8 @@ class SpeechModel:
             raise UselecdebError(
                 f"The checkpoint of {name!r} lacks {len(missing)} weights, such as {missing[0]}."
             )
-        self.model = model.to(self.device).eval()
+        with self._memory_advice():
+            self.model = model.to(self.device).eval()
         self.rate: int = self.extractor.sampling_rate
 
     def resampled(self, clip: Samples, sample_rate: int) -> Samples:
@@ -65,16 +71,14 @@ class SpeechModel:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        try:
-            # The caller's autocast would otherwise decide what gets stored.
-            with (
-                torch.inference_mode(),
-                torch.autocast(self.device.type, enabled=False),
-                _random_state_kept(),
-            ):
-                yield
-        except torch.OutOfMemoryError as error:
-            raise UselecdebError("The GPU ran out of memory. Use a smaller model, or the CPU.") from error
+        # The caller's autocast would otherwise decide what gets stored.
+        with (
+            self._memory_advice(),
+            torch.inference_mode(),
+            torch.autocast(self.device.type, enabled=False),
+            _random_state_kept(),
+        ):
+            yield
 
 
 def _random_state_kept() -> AbstractContextManager[None]:

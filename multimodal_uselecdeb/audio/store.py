@@ -20,7 +20,15 @@ from multimodal_uselecdeb.audio.sources import AudioSource, get_source
 from multimodal_uselecdeb.corpus.configs import CorpusName
 from multimodal_uselecdeb.corpus.schema import Row
 from multimodal_uselecdeb.corpus.store import open_corpus
-from multimodal_uselecdeb.storage import atomic_file, digest, file_sha256, home, read_record, write_atomically
+from multimodal_uselecdeb.storage import (
+    atomic_file,
+    digest,
+    home,
+    read_record,
+    remembered_checksums,
+    remove,
+    write_record,
+)
 
 _KEYED_COLUMNS = ["id", "debate", "text", "start", "end"]
 
@@ -32,7 +40,6 @@ class Part(BaseModel):
     origin: dict[str, Any]  # the audio's content hash or voice, and the settings
     file: str
     sha256: str
-    stamp: tuple[int, int]  # size and modification time
     seconds: float
     missing: int  # sentences
 
@@ -65,16 +72,10 @@ class Slot:
         )
         if not is_current or not path.is_file():
             return None
-        stamp = _stamp(path)
-        if (thorough or stamp != part.stamp) and file_sha256(path) != part.sha256:
-            return None
-        if thorough and stamp != part.stamp:  # as after copying the cache
-            part.stamp = stamp
-            self._commit(part)
-        return part
+        return part if self._checksum(path, thorough) == part.sha256 else None
 
-    def _commit(self, part: Part) -> None:
-        write_atomically(self._record_path, part.model_dump_json(indent=1).encode())
+    def _checksum(self, path: Path, thorough: bool) -> str:
+        return remembered_checksums([path], self.folder / f"{self.debate}.checksums", thorough=thorough)[path]
 
     def write(self, origin: dict[str, Any], features: Mapping[str, ClipFeatures]) -> None:
         """`features` is by sentence id; a sentence that is not in it is stored as missing."""
@@ -91,16 +92,14 @@ class Slot:
             sentences_hash=self._sentences_hash,
             origin=origin,
             file=path.name,
-            sha256=file_sha256(path),
-            stamp=_stamp(path),
+            sha256=self._checksum(path, thorough=True),
             # A clip ends, on average, half a hop after the centre of its last frame.
             seconds=sum(max(len(clip.frames) - 0.5, 0) for clip in clips) * HOP / SAMPLE_RATE,
             missing=sum(clip.status == "missing" for clip in clips),
         )
         # The part counts only once its record is there, and only then does the one it replaces go.
-        self._commit(part)
-        for replaced in set(self.folder.glob(f"{self.debate}-*.arrow")) - {path}:
-            replaced.unlink(missing_ok=True)
+        write_record(self._record_path, part)
+        remove(set(self.folder.glob(f"{self.debate}-*.arrow")) - {path})
 
 
 class FeatureStore:
@@ -155,8 +154,3 @@ def stored_sources(corpus: CorpusName) -> list[AudioSource]:
 
 def _corpus_folder(corpus: CorpusName) -> Path:
     return home() / "features" / corpus
-
-
-def _stamp(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns

@@ -198,11 +198,13 @@ def leaderboard(
     from multimodal_uselecdeb.publishing.lookup import other_states
     from multimodal_uselecdeb.publishing.page import write_page
     from multimodal_uselecdeb.publishing.sheets import as_csv, as_latex
-    from multimodal_uselecdeb.storage import write_atomically
+    from multimodal_uselecdeb.storage import check_writable, write_atomically
 
     tasks = [get_task(name).name for name in task or ()]
     configs = [stored_name(name) for name in config_names(config or [])]
     require_results(folder)
+    for target in filter(None, (html, csv and csv.parent, latex and latex.parent)):
+        check_writable(target)
     whole = write_leaderboard(folder)
     board = whole.only(
         lambda task, config: (not tasks or task in tasks) and (not configs or config in configs)

@@ -47,7 +47,10 @@ def corpus(
     """
     from multimodal_uselecdeb.corpus.own.store import describe, imported
     from multimodal_uselecdeb.corpus.own.writing import write_table
+    from multimodal_uselecdeb.storage import check_writable
 
+    if to:
+        check_writable(to.expanduser().parent)
     config = imported(table)
     print(describe(config))
     print(f"Tasks: {', '.join(config.tasks)}.")
@@ -62,8 +65,9 @@ def corpus(
 def sources(folder: Annotated[Path, typer.Argument(help="Where to put them.")]) -> None:
     """Save the upstream files, for a machine with no network."""
     from multimodal_uselecdeb.corpus.sources import fetch, pinned
-    from multimodal_uselecdeb.storage import write_atomically
+    from multimodal_uselecdeb.storage import check_writable, write_atomically
 
+    check_writable(folder)
     files = fetch(pinned())
     for path, content in files.items():
         write_atomically(folder / path, content)
@@ -76,8 +80,9 @@ def sources(folder: Annotated[Path, typer.Argument(help="Where to put them.")]) 
 def card(out: Annotated[Path, typer.Option(help="The file to write.")] = Path("dataset_card.md")) -> None:
     """Write the dataset card, with computed statistics."""
     from multimodal_uselecdeb.corpus.card import render_card
-    from multimodal_uselecdeb.storage import write_atomically
+    from multimodal_uselecdeb.storage import check_writable, write_atomically
 
+    check_writable(out.parent)
     write_atomically(out, render_card().encode())
     print(f"Wrote {out}.")
 

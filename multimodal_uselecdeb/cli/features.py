@@ -77,10 +77,13 @@ def features(
     from multimodal_uselecdeb.corpus.own.store import describe
     from multimodal_uselecdeb.folder import build_folder
     from multimodal_uselecdeb.progress import note, showing_progress
+    from multimodal_uselecdeb.storage import check_writable
 
     datasets.disable_progress_bars()
     offsets = {debate: _seconds(value) for debate, value in assignments("--offset", offset).items()}
     selection = get_config(config)
+    if selection.corpus != "own":
+        check_writable(Path.cwd() / DATASET_NAME)
     store = open_store(selection, get_source(audio, rate))
     makers = [get_maker("speech", name) for name in speech or ()]
     makers += [get_maker("recognised", name) for name in recognised or ()]

@@ -9,6 +9,8 @@ from multimodal_uselecdeb import __version__
 from multimodal_uselecdeb.cli import align, analyze, benchmark, board, dataset, features
 from multimodal_uselecdeb.errors import UselecdebError
 
+_INTERRUPTED = 130  # Typer's exit status after Ctrl-C
+
 # Plain help: formatting it with Rich would double its time.
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -37,3 +39,14 @@ def main() -> None:
         app(prog_name="uselecdeb")
     except (UselecdebError, OSError) as error:
         sys.exit(f"Error: {error}")
+    except (MemoryError, RuntimeError) as error:
+        from multimodal_uselecdeb.audio.memory import exhausted_by
+
+        if not (place := exhausted_by(error)):
+            raise
+        advice = "Use --device cpu" if place == "GPU" else "Close other programs, or use a smaller input"
+        sys.exit(f"Error: The {place} ran out of memory. {advice}.")
+    except SystemExit as ending:
+        if ending.code == _INTERRUPTED:
+            print("Interrupted. What was finished is kept.", file=sys.stderr)
+        raise

@@ -43,11 +43,14 @@ def show_report(request: "Request", to: Path | None = None) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
+    from multimodal_uselecdeb.storage import check_writable
     from multimodal_uselecdeb.studies.catalogue import get_suite
     from multimodal_uselecdeb.studies.report import write_report
 
+    folder = to.expanduser() if to else request.out / "reports" / request.suite
+    check_writable(folder)
     made = get_suite(request.suite).report(request)
-    written = write_report(made, to.expanduser() if to else request.out / "reports" / request.suite)
+    written = write_report(made, folder)
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = _UNFOLDED_WIDTH

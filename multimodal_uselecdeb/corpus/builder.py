@@ -1,6 +1,7 @@
 """The `datasets` builder."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import datasets
@@ -16,6 +17,8 @@ from multimodal_uselecdeb.corpus.configs import (
 )
 from multimodal_uselecdeb.corpus.schema import COMPONENTS, features
 from multimodal_uselecdeb.corpus.store import corpus_of
+from multimodal_uselecdeb.errors import UselecdebError
+from multimodal_uselecdeb.storage import digest
 
 
 class MultimodalUSElecDeb(datasets.ArrowBasedBuilder):
@@ -30,9 +33,33 @@ class MultimodalUSElecDeb(datasets.ArrowBasedBuilder):
     def __init__(self, config_name: str = DEFAULT_CONFIG, **options: Any) -> None:
         self._selection = get_config(config_name)
         self._corpus = corpus_of(self._selection)
-        # Beside the corpus and named by its content, so a rebuild never meets these rows again.
-        cache = {"cache_dir": str(self._corpus.folder), "hash": self._corpus.data_hash[:16]}
-        super().__init__(config_name=self._selection.handle, dataset_name=DATASET_NAME, **cache | options)
+        # Named by the content, so that a rebuilt corpus never meets older rows in a cache.
+        options = {"hash": self._corpus.data_hash[:16]} | options
+        super().__init__(config_name=self._selection.handle, dataset_name=DATASET_NAME, **options)
+
+    def read(self, split: Any = None) -> Any:
+        """As `as_dataset`, but from the verified corpus itself: `datasets` never checks its own copies."""
+        if split is None:
+            return datasets.DatasetDict({name: self.read(name) for name in self._selection.splits})
+        if isinstance(split, list | tuple):
+            return [self.read(each) for each in split]
+        spec = "+".join(self._selection.splits) if str(split) == "all" else str(split)
+        sizes = {name: len(table) for name, table in self._tables.items()}
+        try:
+            ranges = datasets.ReadInstruction.from_spec(spec).to_absolute(sizes)
+        except ValueError as error:
+            raise UselecdebError(f"Cannot read the split {spec!r}: {error}") from error
+        table = pa.concat_tables(self._tables[each.splitname][each.from_ : each.to] for each in ranges)
+        info = self.info.copy()
+        info.splits = datasets.SplitDict(dataset_name=DATASET_NAME)
+        for name, whole in self._tables.items():
+            info.splits.add(datasets.SplitInfo(name, whole.nbytes, len(whole), dataset_name=DATASET_NAME))
+        fingerprint = digest([self._corpus.data_hash, self._selection.handle, spec])[:16]
+        return datasets.Dataset(table, info, datasets.Split(spec), fingerprint=fingerprint)
+
+    @cached_property
+    def _tables(self) -> dict[str, pa.Table]:
+        return {split: self._corpus.read(self._selection, split) for split in self._selection.splits}
 
     def _info(self) -> datasets.DatasetInfo:
         columns = features()

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import quote, urlsplit
 
 from multimodal_uselecdeb.errors import SourceCorruptError, SourceUnavailableError, UselecdebError
-from multimodal_uselecdeb.storage import home, sha256
+from multimodal_uselecdeb.storage import check_writable, home, locked, remove, sha256, writing
 
 UPSTREAM = "https://raw.githubusercontent.com"
 INDEX = Path(__file__).with_name("sources.sha256")
@@ -45,8 +45,13 @@ def fetch(files: Mapping[str, str]) -> dict[str, bytes]:
             has_failed.set()
             raise
 
-    with ThreadPoolExecutor(max_workers=8) as pool:
+    with locked(home() / "downloads.lock"), ThreadPoolExecutor(max_workers=8) as pool:
+        remove(_downloads().glob("tmp*"))  # pooch's, left by a killed command
         return dict(zip(files, pool.map(download, files), strict=True))
+
+
+def _downloads() -> Path:
+    return home() / "downloads"
 
 
 def _folder_at(source: str) -> Path:
@@ -77,13 +82,18 @@ def _download(base_url: str, path: str, checksum: str) -> bytes:
     # Named by checksum: the upstream paths pass Windows' limit of 260 characters.
     name = checksum + PurePosixPath(path).suffix
     cache = pooch.create(
-        home() / "downloads", "", registry={name: checksum}, urls={name: url}, retry_if_failed=_RETRIES
+        _downloads(), "", registry={name: checksum}, urls={name: url}, retry_if_failed=_RETRIES
     )
+    if not (_downloads() / name).is_file():
+        check_writable(_downloads())
     try:
         return Path(cache.fetch(name, downloader=_save)).read_bytes()
     except RequestException as error:
         kind: type[UselecdebError] = SourceUnavailableError
         problem = f"Could not download {url} ({_cause(error)})."
+    except OSError:
+        with writing(_downloads()):
+            raise
     except ValueError:
         kind = SourceCorruptError
         problem = f"{url} did not send the pinned file: its SHA-256 should be {checksum}."

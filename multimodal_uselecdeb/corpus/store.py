@@ -4,7 +4,6 @@ A corpus is one Parquet file of all its sentences and one for each split. A spli
 that any config puts there, with a true-or-false column for each config, so that the configs share it.
 """
 
-import json
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -12,17 +11,33 @@ from typing import ClassVar, Literal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from filelock import FileLock
+from pydantic import BaseModel
 
 from multimodal_uselecdeb.corpus.configs import SPLITS, Config, CorpusName
 from multimodal_uselecdeb.corpus.schema import COMPONENTS, SCHEMA, features
-from multimodal_uselecdeb.storage import digest, file_sha256, home, parquet_bytes, sha256, write_atomically
+from multimodal_uselecdeb.errors import UselecdebError
+from multimodal_uselecdeb.storage import (
+    digest,
+    file_sha256,
+    home,
+    locked,
+    parquet_bytes,
+    read_record,
+    sha256,
+    write_atomically,
+    write_record,
+)
 
-FORMAT_VERSION = 1
 _MANIFEST = "manifest.json"
 _ALL_SENTENCES = "sentences"
 
 Unit = Literal["debate", "document", "passage", "sentence"]
+
+
+class _Manifest(BaseModel):
+    format_version: Literal[1] = 1
+    data_hash: str
+    checksums: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -90,21 +105,20 @@ def open_corpus(name: CorpusName) -> Corpus:
     if corpus := cached_corpus(name):
         return corpus
     folder = _folder(name)
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / "build.lock"):
+    with locked(folder / "build.lock"):
         return cached_corpus(name) or _build(name, folder)
 
 
 def cached_corpus(name: CorpusName) -> Corpus | None:
     folder = _folder(name)
     try:
-        manifest = json.loads((folder / _MANIFEST).read_bytes())
-        corpus = Corpus(folder, manifest["data_hash"], manifest["checksums"])
+        manifest = read_record(folder / _MANIFEST, _Manifest, "format_version")
+        corpus = Corpus(folder, manifest.data_hash, manifest.checksums)
         expected = {part: corpus.checksums[part] for part in (_ALL_SENTENCES, *SPLITS)}
         is_whole = all(
             file_sha256(_part_path(folder, part, checksum)) == checksum for part, checksum in expected.items()
         )
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
+    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, UselecdebError):
         return None
     return corpus if is_whole else None
 
@@ -132,8 +146,7 @@ def _build(name: CorpusName, folder: Path) -> Corpus:
         write_atomically(_part_path(folder, part, checksums[part]), content)
     corpus = Corpus(folder, digest(rows), checksums)
     # Written last: a build counts only once its manifest is there.
-    manifest = {"format_version": FORMAT_VERSION, "data_hash": corpus.data_hash, "checksums": checksums}
-    write_atomically(folder / _MANIFEST, json.dumps(manifest, indent=1).encode())
+    write_record(folder / _MANIFEST, _Manifest(data_hash=corpus.data_hash, checksums=checksums))
     return corpus
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.fingerprint import Code, code_of, files_named_by
 from multimodal_uselecdeb.harness.registry import ModelSpec
-from multimodal_uselecdeb.harness.trial import device_of, modalities_of, settings_of
+from multimodal_uselecdeb.harness.trial import device_of, modalities_of, naming_settings, settings_of
 
 
 class Setup(NamedTuple):
@@ -19,11 +19,12 @@ class Setup(NamedTuple):
 
 def setups_of(specs: Sequence[ModelSpec], imported_earlier: Container[str] = ()) -> list[Setup]:
     code = cache(lambda factory: code_of(factory, imported_earlier))
-    return [
-        Setup(tuple(modalities_of(model)), settings_of(spec, model), code(spec.factory))
-        for spec in specs
-        for model in [spec.create(seed=0)]
-    ]
+    setups = []
+    for spec in specs:
+        with naming_settings(spec.parameters):
+            model = spec.create(seed=0)
+        setups.append(Setup(tuple(modalities_of(model)), settings_of(spec, model), code(spec.factory)))
+    return setups
 
 
 class Entrant:

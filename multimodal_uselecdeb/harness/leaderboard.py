@@ -9,7 +9,6 @@ from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Literal
 
-from filelock import FileLock
 from pydantic import BaseModel, Field, ValidationError
 
 from multimodal_uselecdeb.corpus.configs import CONFIGS
@@ -27,7 +26,7 @@ from multimodal_uselecdeb.harness.results import (
     result_path,
 )
 from multimodal_uselecdeb.harness.statistics import METHOD_VERSION, Interval, graded_runs, interval_of
-from multimodal_uselecdeb.storage import digest, read_record, write_atomically
+from multimodal_uselecdeb.storage import digest, locked, read_record, write_atomically
 
 SEEDS_TO_RANK = 5
 LEADERBOARD = "leaderboard.json"
@@ -191,12 +190,14 @@ def read_entries(path: Path) -> list[Entry]:
 
 
 def write_leaderboard(out: Path) -> Leaderboard:
-    with FileLock(out / ".locks" / "leaderboard"):
+    with locked(out / ".locks" / "leaderboard"):
         earlier = []
         with suppress(FileNotFoundError, DamagedResultError):
             earlier = read_leaderboard(out / LEADERBOARD).scored
         board = derive_leaderboard(out, earlier)
-        write_atomically(out / LEADERBOARD, encode_leaderboard(board))
+        file, content = out / LEADERBOARD, encode_leaderboard(board)
+        if not file.is_file() or file.read_bytes() != content:  # so that a read-only folder can be shown
+            write_atomically(file, content)
     return board
 
 

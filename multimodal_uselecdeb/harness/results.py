@@ -15,7 +15,14 @@ from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.metrics import Scores
 from multimodal_uselecdeb.harness.protocol import Labels, Probabilities
 from multimodal_uselecdeb.harness.usage import PeakMemory
-from multimodal_uselecdeb.storage import digest, file_sha256, parquet_bytes, read_record, write_atomically
+from multimodal_uselecdeb.storage import (
+    digest,
+    file_sha256,
+    parquet_bytes,
+    read_record,
+    write_atomically,
+    write_record,
+)
 
 RESULTS = "results"  # of runs that the harness made
 SUBMISSIONS = "submissions"  # of predictions that were handed in
@@ -144,12 +151,12 @@ def encode_labels(
 def save_result(path: Path, result: Result, predictions: bytes) -> None:
     write_atomically(predictions_path(path), predictions)
     # Written last: a run counts only once this file is there.
-    write_atomically(path, result.model_dump_json(indent=1).encode() + b"\n")
+    write_record(path, result)
 
 
-def read_result(path: Path) -> Result:
+def read_result(path: Path, *, check_seal: bool = True) -> Result:
     try:
-        return read_record(path, Result, "schema_version")
+        return read_record(path, Result, "schema_version", check_seal=check_seal)
     except ValidationError as error:
         raise damaged(path, error, "Repeat that run, or move the file away.") from None
 
@@ -177,8 +184,8 @@ def result_files(out: Path) -> list[Path]:
     ]
 
 
-def read_result_in(out: Path, path: Path) -> Result:
-    result = read_result(path)
+def read_result_in(out: Path, path: Path, *, check_seal: bool = True) -> Result:
+    result = read_result(path, check_seal=check_seal)
     if not result.experiment.submission and path.is_relative_to(out / SUBMISSIONS):
         raise UselecdebError(
             f"{path} is among the submissions but claims to be a run of the harness. "

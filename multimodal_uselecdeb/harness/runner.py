@@ -101,8 +101,8 @@ def run_cells(
     specs = [spec for index, spec in enumerate(cell_specs) if spec not in cell_specs[:index]]
     folder = Path(out).expanduser()
     models_folder = None if save is None else Path(save).expanduser()
-    if models_folder:
-        check_writable(models_folder)
+    for target in filter(None, (folder, models_folder)):
+        check_writable(target)
     contests = Contests()
     results: list[Result] = []
     with ExitStack() as stack:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
+from multimodal_uselecdeb.audio.memory import memory_advice
 from multimodal_uselecdeb.corpus.configs import ConfigName, stored_name
 from multimodal_uselecdeb.errors import UnknownNameError, UselecdebError
 from multimodal_uselecdeb.harness.results import (
@@ -17,8 +18,15 @@ from multimodal_uselecdeb.harness.results import (
     result_path,
 )
 from multimodal_uselecdeb.harness.saving import Blueprint, ModelFiles, restore
-from multimodal_uselecdeb.harness.trained import TrainedModel
-from multimodal_uselecdeb.storage import file_sha256, home, read_record, sha256, write_atomically
+from multimodal_uselecdeb.harness.trained import ON_CPU, TrainedModel
+from multimodal_uselecdeb.storage import (
+    encode_record,
+    file_sha256,
+    home,
+    read_record,
+    sha256,
+    write_atomically,
+)
 
 RECORD = "saved_model.json"
 _DEEPEST = 4
@@ -47,7 +55,7 @@ def save_model(root: Path, result: Result, classes: tuple[str, ...], model: Mode
     )
     for name, content in model.contents.items():
         write_atomically(folder / name, content)
-    encoded = record.model_dump_json(indent=1).encode() + b"\n"
+    encoded = encode_record(record)
     with suppress(OSError):  # the model then loads with `trust=True`
         write_atomically(_mark_of(sha256(encoded)), b"")
     # Written last: a model counts only once this file is there.
@@ -102,7 +110,8 @@ def load_model(
     _check_files(path, record)
     trust = trust or _mark_of(file_sha256(path / RECORD)).is_file()
     try:
-        restored = restore(record.blueprint, path.resolve(), record.seed, trust=trust, device=device)
+        with memory_advice(f"The model in {path} does not fit.", ON_CPU):
+            restored = restore(record.blueprint, path.resolve(), record.seed, trust=trust, device=device)
     except ImportError as error:
         raise UselecdebError(f"Cannot import the code of the model in {path}: {error}.") from error
     return TrainedModel(restored, record.classes, record.experiment, record.seed)

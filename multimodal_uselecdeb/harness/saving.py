@@ -2,7 +2,6 @@
 
 import copy
 import sys
-import tempfile
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.estimators import EstimatorModel
 from multimodal_uselecdeb.harness.protocol import Model
 from multimodal_uselecdeb.harness.registry import REGISTRY, ModelSpec, find_model, look_in_working_directory
+from multimodal_uselecdeb.storage import scratch_folder, writing
 
 _OBJECT_FILE = "model.skops"
 
@@ -42,8 +42,7 @@ class UntrustedModelError(UselecdebError):
 
 def files_of(model: Any, spec: ModelSpec, seed: int) -> tuple[ModelFiles, Model | None]:
     """With a model that is no baseline come its files read back, to be compared with it."""
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
+    with scratch_folder() as folder, writing(folder):
         if hasattr(model, "save_to"):
             blueprint = _blueprint(model, spec, model.save_to(folder) or {}, folder)
         else:

@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import BaseFileLock
 
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.contest import Contest
@@ -19,6 +19,7 @@ from multimodal_uselecdeb.harness.saved import is_saved, save_model
 from multimodal_uselecdeb.harness.trial import Outcome, result_of
 from multimodal_uselecdeb.harness.workers import Place, WorkerLostError, Workers
 from multimodal_uselecdeb.progress import note
+from multimodal_uselecdeb.storage import check_writable, try_lock
 
 ATTEMPTS = 3
 _POLL_SECONDS = 0.2
@@ -81,19 +82,17 @@ class Schedule:
         while len(self._locks) < self._workers.size and (job := next(candidates, None)):
             if job.experiment.key in self._errors:
                 continue
-            lock = FileLock(self._out / ".locks" / f"{job.experiment.key}-{job.seed}")
-            try:
-                lock.acquire(blocking=False)
-            except Timeout:
+            if not (lock := try_lock(self._out / ".locks" / f"{job.experiment.key}-{job.seed}")):
                 self._elsewhere.append(job)
                 continue
             self._locks[job] = lock
-            result = finished_result(result_path(self._out, job.experiment, job.seed))
+            result = finished_result(path := result_path(self._out, job.experiment, job.seed))
             if result and (not self._save or is_saved(self._save, result)):
                 self._locks.pop(job).release()
                 note(f"{job}: macro-F1 {result.scores.macro.f1:.3f} (already done)")
                 yield result
             else:
+                check_writable(path.parent)
                 self._ready.append(job)
 
     def _dispatch(self) -> None:

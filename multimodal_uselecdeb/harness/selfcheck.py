@@ -1,8 +1,6 @@
 """Try a new model on the sample corpus, before it costs hours on the real one."""
 
-import tempfile
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from multimodal_uselecdeb.harness.answers import Grader
@@ -10,6 +8,7 @@ from multimodal_uselecdeb.harness.protocol import Factory
 from multimodal_uselecdeb.harness.results import read_results
 from multimodal_uselecdeb.harness.runner import run
 from multimodal_uselecdeb.harness.statistics import graded_runs
+from multimodal_uselecdeb.storage import scratch_folder
 
 # Guessing on the sample's 79 test sentences seldom recalls less; a sound model with its classes swapped does.
 _SUSPECT_RECALL = 0.35
@@ -28,9 +27,9 @@ def check(
     settings: Mapping[str, Any] | None = None,
 ) -> list[Finding]:
     """Runs one seed twice and keeps no files. A model that breaks the protocol raises, as in `run`."""
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_folder() as scratch:
         results = []
-        for out in (Path(scratch, "first"), Path(scratch, "second")):
+        for out in (scratch / "first", scratch / "second"):
             run(
                 model,
                 task=task,

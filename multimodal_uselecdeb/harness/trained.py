@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from multimodal_uselecdeb.audio.columns import frames_of, statistics_of
+from multimodal_uselecdeb.audio.memory import memory_advice
 from multimodal_uselecdeb.audio.sources import get_source, without_source
 from multimodal_uselecdeb.corpus.configs import get_config
 from multimodal_uselecdeb.corpus.schema import SCHEMA
@@ -27,6 +28,8 @@ from multimodal_uselecdeb.harness.protocol import (
 from multimodal_uselecdeb.harness.results import Experiment
 from multimodal_uselecdeb.harness.sound import Sound
 from multimodal_uselecdeb.harness.trial import modalities_of
+
+ON_CPU = 'Or use the CPU: --device cpu, or device="cpu" in `load_model`.'
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,8 @@ class TrainedModel:
             )
         if not len(sentences):
             return np.empty((0, len(self.classes)))
-        return np.asarray(self.model.predict_proba(self._inputs(sentences)), dtype=np.float64)
+        with memory_advice("Predict fewer sentences at once.", ON_CPU):
+            return np.asarray(self.model.predict_proba(self._inputs(sentences)), dtype=np.float64)
 
     def predict(self, sentences: Any) -> list[str]:
         """The name of each sentence's class."""

@@ -5,7 +5,8 @@ import json
 import random
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
+from contextlib import AbstractContextManager
 from importlib import metadata
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic_core import to_json
 
+from multimodal_uselecdeb.audio.memory import OutOfMemoryError, memory_advice
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.data import Split
 from multimodal_uselecdeb.harness.metrics import score
@@ -25,6 +27,12 @@ from multimodal_uselecdeb.storage import sha256
 
 # Wide enough for a softmax in bf16.
 _SUM_TOLERANCE = 0.01
+_MEMORY_SETTINGS = {
+    "batch_size": "a lower `batch_size`",
+    "max_length": "a lower `max_length`",
+    "members": "fewer `members`",
+    "encoder": "a smaller `encoder`",
+}
 
 
 class TrialData(NamedTuple):
@@ -53,7 +61,7 @@ def trial_data(splits: Mapping[str, Split], modalities: Sequence[str], asked: st
 def attempt(spec: ModelSpec, seed: int, data: TrialData, saves: bool = False) -> Outcome:
     """The model meets the questions only after `fit`."""
     _seed_global_generators(seed)
-    with peak_memory() as memory:
+    with naming_settings(spec.parameters), peak_memory() as memory:
         model = spec.create(seed)
         started = time.perf_counter()
         model.fit(data.train, data.validation)
@@ -72,16 +80,25 @@ def attempt(spec: ModelSpec, seed: int, data: TrialData, saves: bool = False) ->
     )
 
 
+def naming_settings(settings: Container[str]) -> AbstractContextManager[None]:
+    """If memory runs out, name those of a model's settings that bear on it."""
+    changes = [change for name, change in _MEMORY_SETTINGS.items() if name in settings]
+    advice = f"Try {', '.join(changes or ['a smaller model or smaller batches'])}, or fewer --jobs at once."
+    return memory_advice(advice, "Or use --set device=cpu." if "device" in settings else "")
+
+
 def _saved(
     model: Model, spec: ModelSpec, seed: int, questions: Inputs, probabilities: Probabilities
 ) -> ModelFiles | str:
     """Never raises: the run's result is kept whatever happens here."""
     try:
-        files, twin = files_of(model, spec, seed)
-        if twin is None or np.array_equal(_as_array(twin.predict_proba(questions), spec.name), probabilities):
+        with naming_settings(spec.parameters):
+            files, twin = files_of(model, spec, seed)
+            again = probabilities if twin is None else _as_array(twin.predict_proba(questions), spec.name)
+        if twin is None or np.array_equal(again, probabilities):
             return files
         cause = "Read back, it predicts otherwise."
-    except OSError as error:
+    except (OSError, OutOfMemoryError) as error:
         return str(error)
     except Exception as error:
         cause = f"{type(error).__name__}: {error}"

@@ -1,18 +1,14 @@
 """Where trials run: in this process, or in long-lived processes on this machine."""
 
-import math
 import os
 import platform
 import sys
-import threading
-import time
 from collections.abc import Callable, Container, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
-import psutil
-
+from multimodal_uselecdeb.audio.processes import Pool, thread_share
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.contest import Contests, Portion
 from multimodal_uselecdeb.harness.entrant import Entrant, Setup, setups_of
@@ -67,15 +63,11 @@ class LocalWorkers(Workers):
     def __init__(self, contests: Contests, size: int) -> None:
         super().__init__(contests)
         self.size = size
-        self._executors: dict[int, Any] = {}
+        self._executors: dict[int, Pool] = {}
 
     def greet(self, slot: int, entrants: Sequence[Entrant]) -> Future[Place]:
-        from joblib.externals import loky
-
         if slot not in self._executors:
-            self._executors[slot] = loky.ProcessPoolExecutor(
-                1, initializer=_settle, initargs=(os.getpid(),), env=worker_environment(slot, self.size)
-            )
+            self._executors[slot] = Pool(1, worker_environment(slot, self.size))
         return self._submit(slot, checked_place, entrants)
 
     def attempt(
@@ -91,7 +83,7 @@ class LocalWorkers(Workers):
 
     def stop(self, slot: int) -> None:
         if executor := self._executors.pop(slot, None):
-            executor.shutdown(kill_workers=True)
+            executor.close()
 
     def _submit(self, slot: int, function: Callable[..., T], *arguments: object) -> Future[T]:
         future: Future[T] = Future()
@@ -103,9 +95,7 @@ class LocalWorkers(Workers):
 
 
 def worker_environment(slot: int, size: int) -> dict[str, str]:
-    from joblib import cpu_count
-
-    environment = {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS") or str(max(1, cpu_count() // size))}
+    environment = thread_share(size)
     if gpus := visible_gpus():
         environment[VISIBLE_GPUS] = gpus[slot % len(gpus)]
     return environment
@@ -151,21 +141,3 @@ _own_contests = cache(Contests)
 
 def _attempt_from_cache(spec: ModelSpec, seed: int, portion: Portion, saves: bool) -> Outcome:
     return attempt(spec, seed, _own_contests().data(portion), saves)
-
-
-def _settle(parent: int) -> None:
-    from joblib.externals.loky import process_executor
-
-    # loky takes 300 MB of growth for a leak and restarts the process. Here it is the weights that are kept.
-    process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
-
-    def end_with_parent() -> None:
-        """Or a killed run would leave its workers holding the GPU."""
-        try:
-            process = psutil.Process(parent)
-            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(1)
-        finally:
-            os._exit(1)
-
-    threading.Thread(target=end_with_parent, daemon=True).start()

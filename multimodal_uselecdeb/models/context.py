@@ -32,7 +32,7 @@ from multimodal_uselecdeb.models.transcripts import by_transcript
 from multimodal_uselecdeb.models.windows import Annotation, Debate, Window, lay_out
 
 _SHIFTS = (1.0, 1 / 3, 2 / 3)  # a sentence is read in three windows, so that it is in the middle of one
-_PREDICTION_TOKENS = {"cpu": 2560, "cuda": 65536}
+_PREDICTION_TOKENS = {"cpu": 320, "cuda": 8192}  # for each window of `batch_size`
 _PRETRAINING_RATE = 5e-5
 
 
@@ -168,7 +168,8 @@ class _Member:
         if transcript not in self._read:
             debate = self._debates.get(transcript) or Debate(transcript, self._tokenizer, self._width, {})
             windows = [window for shift in _SHIFTS for window in debate.windows(shift)]
-            size = max(_PREDICTION_TOKENS[self._placement.device] // self._width, 1)
+            tokens = _PREDICTION_TOKENS[self._placement.device] * self._settings.batch_size
+            size = max(tokens // self._width, 1)
             questions = [
                 partial(self._question, windows[first : first + size])
                 for first in range(0, len(windows), size)

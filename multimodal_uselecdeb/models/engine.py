@@ -89,7 +89,7 @@ class Engine:
         """For each of `size` sentences, the mean over the questions that ask about it."""
         self.network.eval()
         placement, answers, asked = self.placement, [], []
-        with _naming_the_batch_size(), torch.no_grad(), placement.kernels(), placement.autocast():
+        with torch.no_grad(), placement.kernels(), placement.autocast():
             for make in track(questions, "predicting"):
                 inputs, sentences = make()
                 answers.append(self.network(placement.moved(inputs)).flatten(0, -2).float())
@@ -102,7 +102,7 @@ class Engine:
     @contextmanager
     def _training(self, recipe: Recipe) -> Iterator[tuple[Update, Step]]:
         placement = self.placement
-        with _naming_the_batch_size(), Update(self.network, placement, recipe) as update:
+        with Update(self.network, placement, recipe) as update:
             if placement.is_cuda and self.network.capturable:
                 with closing(GraphedStep(update, placement)) as graphed:
                     yield update, graphed
@@ -140,13 +140,3 @@ def _is_better(epoch: Epoch, best: Epoch, recipe: Recipe) -> bool:
     if recipe.selection == "loss":
         return epoch.validation_loss < best.validation_loss - _LEAST_GAIN
     return epoch.validation_f1 > best.validation_f1
-
-
-@contextmanager
-def _naming_the_batch_size() -> Iterator[None]:
-    try:
-        yield
-    except torch.OutOfMemoryError as error:
-        raise UselecdebError(
-            "The GPU ran out of memory. Lower the setting `batch_size`, or run fewer --jobs at once."
-        ) from error

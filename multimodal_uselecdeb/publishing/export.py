@@ -18,7 +18,7 @@ from multimodal_uselecdeb.corpus.card import render_card
 from multimodal_uselecdeb.corpus.configs import DEFAULT_CONFIG, SAMPLE_NOTICE, CorpusName
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.folder import MISREAD_IN_PATHS, config_entries, open_corpora
-from multimodal_uselecdeb.storage import atomic_file, read_record, write_atomically
+from multimodal_uselecdeb.storage import atomic_file, check_writable, read_record, remove, write_atomically
 
 CARD = "README.md"
 MANIFEST = "export.json"
@@ -53,6 +53,7 @@ class Export(BaseModel):
 
 def export(folder: Path, *, sample_only: bool = False, audio: Sequence[str] | None = None) -> Export:
     """`audio` names the sources to include; by default, all that have stored features."""
+    check_writable(folder)
     earlier = _earlier_files(folder)
     corpora = open_corpora(sample_only=sample_only)
     sources = _sources(list(corpora), audio)
@@ -82,10 +83,7 @@ def export(folder: Path, *, sample_only: bool = False, audio: Sequence[str] | No
         with file.open("rb") as original, atomic_file(folder / DATA / name) as copy:
             shutil.copyfileobj(original, copy)
     write_atomically(folder / CARD, f"---\n{header}{configs}---\n{body}".encode())
-    for file in (folder / DATA).iterdir():
-        is_half_written = file.match(".*.parquet.*.partial")  # by an export that was killed
-        if is_half_written or (file.name in earlier and file.name not in files):
-            file.unlink()
+    remove(file for file in (folder / DATA).iterdir() if file.name in earlier and file.name not in files)
     _write_manifest(folder, manifest)
     if odd := re.search(rf"[*?[]|{MISREAD_IN_PATHS}", folder.resolve().as_posix()):
         logging.getLogger(__name__).warning(
@@ -105,7 +103,7 @@ def _earlier_files(folder: Path) -> list[str]:
     except (FileNotFoundError, ValidationError):
         if any(not path.name.startswith(".") for path in folder.glob("*")):
             raise UselecdebError(
-                f"{folder} is neither empty nor an earlier export. Name another folder."
+                f"{folder} is neither empty nor an earlier export with a whole {MANIFEST}. Name another."
             ) from None
         return []
 

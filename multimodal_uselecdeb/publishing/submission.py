@@ -1,13 +1,11 @@
 """Enter predictions that were made elsewhere. Nothing is written until all of them have passed."""
 
 import datetime
-import shutil
-import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
 from pydantic import TypeAdapter, ValidationError
 
 from multimodal_uselecdeb import __version__
@@ -19,21 +17,32 @@ from multimodal_uselecdeb.harness.answers import Grader
 from multimodal_uselecdeb.harness.leaderboard import Entry, entries_of, write_leaderboard
 from multimodal_uselecdeb.harness.results import (
     NO_EXTRA_DATA,
+    DamagedResultError,
     Experiment,
     Line,
     Result,
     Submission,
     encode_labels,
+    finished_result,
     predictions_path,
     read_entry_folder,
     read_result,
-    read_results,
+    read_result_in,
+    result_files,
     result_path,
     save_result,
 )
 from multimodal_uselecdeb.harness.usage import PeakMemory
 from multimodal_uselecdeb.publishing.prediction_files import read_predictions
-from multimodal_uselecdeb.storage import digest, sha256
+from multimodal_uselecdeb.storage import (
+    check_writable,
+    digest,
+    locked,
+    remove,
+    scratch_folder,
+    sha256,
+    writing,
+)
 
 MAX_NAME_LENGTH = 80
 MAX_SEEDS = 30  # the folds of one UK speaker
@@ -66,15 +75,17 @@ def submit(
     if len({path.resolve() for path in paths}) < len(paths):
         raise UselecdebError("A file is given twice. Give one file for each seed.")
     identity = {"model": check_name(name.strip()), "submission": _declared(extra_data, description, url)}
-    grader = Grader()
+    folder, grader = Path(out).expanduser(), Grader()
+    check_writable(folder)
     if len(paths) == 1 and paths[0].is_dir():
         asked = {"task": task, "config": stored_name(config) if config else None, "audio": audio}
         runs = _from_harness(paths[0], identity, asked, grader)
     else:
         runs = _from_files(paths, identity, task, config or DEFAULT_CONFIG, audio, partial, grader)
-    folder = Path(out).expanduser()
-    read_results(folder)  # a damaged neighbour would stop the leaderboard from being written afterwards
     experiment = runs[0][0].experiment
+    for path in result_files(folder):  # a damaged neighbour would stop the leaderboard afterwards
+        if path.parent != result_path(folder, experiment, 0).parent:
+            read_result_in(folder, path)
     keep_key(grader.answers(experiment.task, experiment.config, 0).corpus, folder)
     _save(runs, folder, replace)
     (entry,) = entries_of([result for result, _ in runs], folder)
@@ -177,23 +188,41 @@ def _from_harness(
 
 
 def _save(runs: Runs, out: Path, replace: bool) -> None:
-    """The folder appears whole or not at all."""
+    """The folder appears whole or not at all, and the one that it replaces goes only then."""
     folder = result_path(out, runs[0][0].experiment, 0).parent
     locks = out / ".locks"
-    with FileLock(locks / "submit"):
-        if folder.exists() and not replace:
-            stored = {_identity(read_result(path)) for path in folder.glob("seed-*.json")}
-            if stored == {_identity(result) for result, _ in runs}:
-                return
-            raise UselecdebError(f"{folder} holds another submission. Choose another name, or add --replace.")
-        with tempfile.TemporaryDirectory(dir=locks) as scratch:
-            staged = Path(scratch, "new")
-            for result, content in runs:
-                save_result(staged / f"seed-{result.seed}.json", result, content)
-            folder.parent.mkdir(parents=True, exist_ok=True)
+    earlier = locks / f"replaced-{digest(folder.relative_to(out).parts)[:16]}"
+
+    def settle() -> None:
+        if earlier.exists() and not folder.exists():
+            earlier.rename(folder)
+        remove([earlier])
+
+    with locked(locks / "submit"), writing(folder), scratch_folder(locks) as scratch:
+        settle()  # after a command that was killed between its two renames
+        if folder.exists() and not replace and _is_stored(runs, folder):
+            return
+        for result, content in runs:
+            save_result(scratch / "new" / f"seed-{result.seed}.json", result, content)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        try:
             if folder.exists():
-                shutil.move(folder, Path(scratch, "old"))
-            shutil.move(staged, folder)
+                folder.rename(earlier)
+            (scratch / "new").rename(folder)
+        finally:
+            settle()
+
+
+def _is_stored(runs: Runs, folder: Path) -> bool:
+    """False if the folder has this very submission, but damaged. Any other is refused."""
+    paths, stored = list(folder.glob("seed-*.json")), set()
+    for path in paths:
+        with suppress(DamagedResultError):
+            stored.add(_identity(read_result(path)))
+    if not stored or len(paths) > len(runs) or not stored <= {_identity(result) for result, _ in runs}:
+        what = "another" if stored else "a damaged"
+        raise UselecdebError(f"{folder} holds {what} submission. Choose another name, or add --replace.")
+    return len(paths) == len(runs) and all(map(finished_result, paths))
 
 
 def _identity(result: Result) -> tuple[str, int, str]:

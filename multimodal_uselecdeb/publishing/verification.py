@@ -24,6 +24,7 @@ from multimodal_uselecdeb.harness.results import (
 )
 from multimodal_uselecdeb.harness.statistics import interval_of
 from multimodal_uselecdeb.publishing.submission import check_name
+from multimodal_uselecdeb.storage import SEAL
 
 _MAX_RESULT_BYTES = 1 << 20
 _ABSENT = object()
@@ -80,7 +81,7 @@ def _stray_files(out: Path, paths: list[Path]) -> Iterator[str]:
 def _rescored(out: Path, path: Path, grader: Grader) -> tuple[Result, Graded]:
     if not path.is_file() or path.stat().st_size > _MAX_RESULT_BYTES:
         raise UselecdebError(f"{path} is not a file of at most {_MAX_RESULT_BYTES >> 20} MB.")
-    result = read_result_in(out, path)
+    result = read_result_in(out, path, check_seal=False)  # that comes last, as it cannot say what changed
     experiment = result.experiment
     run = grader.grade(path, result)
     answers = run.answers
@@ -98,7 +99,8 @@ def _rescored(out: Path, path: Path, grader: Grader) -> tuple[Result, Graded]:
         expected["experiment"]["splits_hash"] = grader.splits_hash(experiment.task, experiment.config)
     expected["splits"] = {name: split.model_dump() for name, split in splits.items()}
     expected["experiment"]["dataset"] = answers.dataset.model_dump()
-    if difference := next(differences(_read_json(path), expected), None):
+    stated = {name: value for name, value in _read_json(path).items() if name != SEAL}
+    if difference := next(differences(stated, expected), None):
         raise UselecdebError(f"{path}: {difference}.")
 
     if experiment.audio is not None and get_source(experiment.audio).notice and not experiment.audio_notice:
@@ -110,6 +112,7 @@ def _rescored(out: Path, path: Path, grader: Grader) -> tuple[Result, Graded]:
         check_name(experiment.model)
     if path != (proper := result_path(out, experiment, result.seed)):
         raise UselecdebError(f"{path} has been moved or edited: by its content it belongs at {proper}.")
+    read_result_in(out, path)
     return result, run
 
 

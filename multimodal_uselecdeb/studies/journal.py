@@ -10,10 +10,9 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution
 from pydantic import BaseModel, ValidationError
 
 from multimodal_uselecdeb.errors import UselecdebError
-from multimodal_uselecdeb.harness.results import damaged
 from multimodal_uselecdeb.harness.trial import as_json
 from multimodal_uselecdeb.progress import note
-from multimodal_uselecdeb.storage import read_record, write_atomically
+from multimodal_uselecdeb.storage import read_record, write_record
 
 
 class Trial(BaseModel):
@@ -29,16 +28,18 @@ class Journal:
     def __init__(self, folder: Path, space: Mapping[str, Any]) -> None:
         self._folder, self._distributions = folder, distributions_of(space)
         self._choices = as_json({name: each for name, each in space.items() if isinstance(each, list)})
-        self.trials = {trial.number: trial for trial in map(_read, sorted(folder.glob("trial-*.json")))}
+        self.trials = {
+            trial.number: trial for trial in map(_read, sorted(folder.glob("trial-*.json"))) if trial
+        }
         # If nothing worked, the cause was not the settings, and it may have been put right since.
         if all(trial.error for trial in self.trials.values()):
             self.trials = {}
 
     def propose(self, number: int) -> dict[str, Any]:
-        """It depends on the number and the finished trials alone, so an interruption changes nothing."""
+        """It depends on the number and the earlier trials alone, so neither a kill nor damage changes it."""
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=number))
-        for _, trial in sorted(self.trials.items()):
+        for trial in (self.trials[earlier] for earlier in sorted(self.trials) if earlier < number):
             drawn = {
                 name: self._choices[name].index(value) if name in self._choices else value
                 for name, value in trial.settings.items()
@@ -55,8 +56,7 @@ class Journal:
         }
 
     def add(self, trial: Trial) -> None:
-        content = trial.model_dump_json(indent=1).encode() + b"\n"
-        write_atomically(self._folder / f"trial-{trial.number}.json", content)
+        write_record(self._folder / f"trial-{trial.number}.json", trial)
         self.trials[trial.number] = trial
         outcome = f"failed ({trial.error})" if trial.error else f"validation macro-F1 {trial.macro_f1:.3f}"
         note(f"trial {trial.number}: {outcome} ({trial.seconds:.1f} s)")
@@ -85,8 +85,9 @@ def distributions_of(space: Mapping[str, Any]) -> dict[str, Any]:
     return distributions
 
 
-def _read(path: Path) -> Trial:
+def _read(path: Path) -> Trial | None:
     try:
         return read_record(path, Trial, "schema_version")
-    except ValidationError as error:
-        raise damaged(path, error, "Delete it, and that trial is repeated.") from None
+    except ValidationError:
+        note(f"{path} is damaged, so that trial is repeated.")
+        return None

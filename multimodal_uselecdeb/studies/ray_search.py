@@ -1,7 +1,6 @@
 """A search's trials under Ray Tune. The journal is the only state: Tune's own files are thrown away."""
 
 import logging
-import tempfile
 import time
 from typing import Any
 
@@ -13,6 +12,7 @@ from multimodal_uselecdeb.harness.ray_workers import attempt_on_copy
 from multimodal_uselecdeb.harness.registry import ModelSpec
 from multimodal_uselecdeb.harness.schedule import ATTEMPTS
 from multimodal_uselecdeb.harness.trial import TrialData, check_probabilities
+from multimodal_uselecdeb.storage import scratch_folder
 from multimodal_uselecdeb.studies.journal import Journal, Trial
 
 _METRIC = "macro_f1"
@@ -28,7 +28,7 @@ def run_trials(
     # It would log a traceback for each lost worker; the journal reports the trials.
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     trainable = tune.with_parameters(_Trainable, spec=spec, seed=seed, data=data)
-    with tempfile.TemporaryDirectory(prefix="uselecdeb-tune-") as scratch:
+    with scratch_folder() as scratch:
         tune.Tuner(
             tune.with_resources(trainable, {"cpu": share.cpus, "gpu": share.gpus}),
             tune_config=tune.TuneConfig(
@@ -38,7 +38,7 @@ def run_trials(
                 reuse_actors=True,
             ),
             run_config=tune.RunConfig(
-                storage_path=scratch,
+                storage_path=str(scratch),
                 verbose=0,
                 failure_config=tune.FailureConfig(max_failures=ATTEMPTS - 1),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),

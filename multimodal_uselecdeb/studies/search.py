@@ -3,11 +3,9 @@
 import re
 import sys
 from collections.abc import Mapping
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
-
-from filelock import FileLock, Timeout
 
 from multimodal_uselecdeb.audio.sources import without_source
 from multimodal_uselecdeb.corpus.configs import DEFAULT_CONFIG, ConfigName, get_config
@@ -23,7 +21,7 @@ from multimodal_uselecdeb.harness.runner import Cell, check_jobs, contest_of, sp
 from multimodal_uselecdeb.harness.settings_file import SettingsFile
 from multimodal_uselecdeb.harness.trial import as_json, trial_data
 from multimodal_uselecdeb.progress import showing_progress
-from multimodal_uselecdeb.storage import digest, write_atomically
+from multimodal_uselecdeb.storage import check_writable, digest, try_lock, write_atomically
 
 TRIALS = 50
 MOST_TRIALS = 10_000
@@ -58,6 +56,7 @@ def tune(
     if not 1 <= trials <= MOST_TRIALS:
         raise UselecdebError(f"The number of trials must be 1 to {MOST_TRIALS:,}, not {trials}.")
     check_jobs(jobs)
+    check_writable(Path(out).expanduser())
     (given,), audio = without_source([config], audio)
     selection = get_config(given)
     imported_earlier = set(sys.modules)
@@ -80,11 +79,10 @@ def tune(
         key = digest([Experiment(**entrant.identity, **contest.identity).key, as_json(space)])[:12]
         name = re.sub(r"\W+", "-", spec.base_name, flags=re.ASCII)[:60]
         folder = Path(out).expanduser() / "searches" / cell.task / selection.name / f"{name}-{key}"
-        try:
-            lock = FileLock(Path(out).expanduser() / ".locks" / f"search-{key}").acquire(blocking=False)
-        except Timeout:
-            raise UselecdebError(f"This search is running already, in {folder}.") from None
-        with lock:
+        if not (lock := try_lock(Path(out).expanduser() / ".locks" / f"search-{key}")):
+            raise UselecdebError(f"This search is running already, in {folder}.")
+        with ExitStack() as stack:
+            stack.callback(lock.release)
             journal = Journal(folder, space)
             data = trial_data(contest.replicates[SEED], entrant.setup.modalities, asked="validation")
             run_trials(journal, trials, spec, SEED, data, share)

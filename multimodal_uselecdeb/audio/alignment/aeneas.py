@@ -5,19 +5,17 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import espeakng_loader
 import soundfile
-from filelock import FileLock
 
 from multimodal_uselecdeb.audio.alignment.timing import Timing
 from multimodal_uselecdeb.audio.layout import SAMPLE_RATE, Samples
 from multimodal_uselecdeb.corpus.text import spoken_text
 from multimodal_uselecdeb.errors import UselecdebError
-from multimodal_uselecdeb.storage import home
+from multimodal_uselecdeb.storage import home, locked, scratch_folder
 
 # From the parameter file that the authors released with their sync maps.
 PAPER_TASK = (
@@ -48,7 +46,7 @@ def set_up() -> bool:
     """Build the environment unless it is there, and say whether that was needed."""
     folder = environment()
     _require("ffmpeg", "ffprobe")
-    with FileLock(folder.with_name(f"{folder.name}.lock")):
+    with locked(folder.with_name(f"{folder.name}.lock")):
         if is_set_up():
             return False
         if folder.exists() and any(folder.iterdir()) and not (folder / _STAMP).exists():
@@ -83,7 +81,7 @@ class AeneasAligner:
         self._task, self._runtime = task, runtime
 
     def __call__(self, blocks: Iterable[Samples], texts: Sequence[str]) -> list[Timing]:
-        with tempfile.TemporaryDirectory(prefix="uselecdeb-") as scratch:
+        with scratch_folder() as scratch:
             sound, lines, out = (Path(scratch, name) for name in ("sound.wav", "lines.txt", "map.json"))
             with soundfile.SoundFile(sound, "w", SAMPLE_RATE, 1, "PCM_16") as file:
                 for block in blocks:

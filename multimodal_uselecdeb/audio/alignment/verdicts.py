@@ -11,11 +11,12 @@ from pydantic import ValidationError
 from multimodal_uselecdeb.audio.alignment.checking import VERSION, Verdict, check_recording
 from multimodal_uselecdeb.audio.alignment.ctc import DEFAULT_MODEL, CtcAligner
 from multimodal_uselecdeb.audio.alignment.probes import Listen, Mapped
+from multimodal_uselecdeb.audio.memory import OutOfMemoryError
 from multimodal_uselecdeb.audio.store import FeatureStore, Slot
 from multimodal_uselecdeb.corpus.schema import Row
 from multimodal_uselecdeb.corpus.store import open_corpus
 from multimodal_uselecdeb.errors import UselecdebError
-from multimodal_uselecdeb.storage import digest, read_record, write_atomically
+from multimodal_uselecdeb.storage import check_writable, digest, read_record, write_record
 
 Bounds = Callable[[Row], tuple[float, float]]  # where the recording should have a sentence
 
@@ -39,6 +40,7 @@ class Checker:
         earlier = self.remembered(slot, identity)
         if earlier and earlier.model == self._model and (self._may_realign or not earlier.realigned):
             return earlier
+        check_writable(slot.folder)
         needed, bounds_of = {row["id"] for row in slot.sentences}, bounds()
         sentences = [
             Mapped(row["id"], row["text"], *bounds_of(row), row["id"] in needed)
@@ -51,7 +53,7 @@ class Checker:
 
         verdict = check_recording(path, sentences, self._listen, self._may_realign, others)
         verdict.model = self._model
-        write_atomically(self._path(slot, identity), verdict.model_dump_json().encode())
+        write_record(self._path(slot, identity), verdict)
         return verdict
 
     def _path(self, slot: Slot, identity: object) -> Path:
@@ -69,6 +71,8 @@ class Checker:
     def _listen(self) -> Listen:
         try:
             return CtcAligner(self._model, self._device).listen
+        except OutOfMemoryError:
+            raise
         except UselecdebError as error:
             raise NoModelError(
                 f"{error}\nThe recordings are checked with it. Give --check-model FOLDER, or --no-check."

@@ -7,7 +7,6 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
 from multimodal_uselecdeb.corpus.configs import OWN_NAME, Config
@@ -19,10 +18,12 @@ from multimodal_uselecdeb.storage import (
     digest,
     file_sha256,
     home,
+    locked,
     parquet_bytes,
     read_record,
     sha256,
     write_atomically,
+    write_record,
 )
 
 _MANIFEST = "manifest.json"
@@ -72,10 +73,11 @@ def imported(path: Path) -> Config:
     # Not the file itself: a link's recordings lie beside the link.
     place, checksum = path.parent.resolve() / path.name, file_sha256(path)
     copy = digest([str(place), checksum, _recipe_hash()])[:16]
-    with FileLock(_root() / ".locks" / copy):
+    with locked(_root() / ".locks" / copy):
         for folder in _root().glob(f"*@{copy}"):
             if corpus := _cached(folder):
-                (folder / _MANIFEST).touch()  # its bare name now means this copy
+                with suppress(OSError):  # a read-only cache
+                    (folder / _MANIFEST).touch()  # its bare name now means this copy
                 return corpus.config
         from multimodal_uselecdeb.corpus.own.assemble import assemble
 
@@ -90,7 +92,7 @@ def imported(path: Path) -> Config:
         config = config_of(name, terms, copy)
         write_atomically(_sentences_path(_root() / config.handle, manifest), content)
         # Written last: a copy counts only once its manifest is there.
-        write_atomically(_root() / config.handle / _MANIFEST, manifest.model_dump_json(indent=1).encode())
+        write_record(_root() / config.handle / _MANIFEST, manifest)
     return config
 
 
