@@ -62,6 +62,7 @@ CALLS = {
     "uselecdeb check svm-audio": "audio",
     "uselecdeb align debate.mp3 debate.txt": "audio",
     "uselecdeb analyze debate.mp3": "audio",
+    "mu.analyze('debate.mp3')": "audio",
     "uselecdeb analyze debate.mp3 --transcript debate.txt": "audio",
     "mu.run('svm-audio', config='clips.csv', audio='original')": "audio",
     "uselecdeb setup-aeneas": "audio",
