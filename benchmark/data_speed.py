@@ -2,15 +2,12 @@
 
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
-from pathlib import Path
 
 import typer
+from timing import USELECDEB, timed_process
 
-COMMAND = str(Path(sys.executable).with_name("uselecdeb"))
 LOADS = {
     "mu.load()": "import multimodal_uselecdeb as mu; mu.load()",
     "load_dataset()": "datasets.load_dataset('multimodal_uselecdeb')",
@@ -19,40 +16,20 @@ TIMER = "import time, datasets; started = time.perf_counter(); {}; print(time.pe
 
 
 def measure(folder: str) -> dict[str, float]:
-    caches = {"USELECDEB_HOME": f"{folder}/home", "HF_HOME": f"{folder}/hf", "HF_HUB_OFFLINE": "1"}
-    environment = os.environ | caches
-
-    def call(*arguments: str) -> tuple[float, float, str]:
-        """Seconds, peak megabytes and output."""
-        started = time.perf_counter()
-        with subprocess.Popen(
-            arguments, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True
-        ) as process:
-            _, status, usage = os.wait4(process.pid, 0)
-            seconds = time.perf_counter() - started
-            if status:
-                raise SystemExit(f"Failed: {' '.join(arguments)}")
-            return (
-                seconds,
-                usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10),
-                process.communicate()[0],
-            )
-
-    seconds, megabytes, _ = call(COMMAND, "build")
-    figures = {"cold build, s": seconds, "cold build, MB": megabytes}
+    build = timed_process([*USELECDEB, "build"], folder)
+    figures = {"cold build, s": build.seconds, "cold build, MB": build.megabytes}
     for name, code in LOADS.items():
         for state in ("first", "warm"):
-            figures[f"{state} {name}, s"] = float(call(sys.executable, "-c", TIMER.format(code))[2])
-    figures["--help, s"] = call(COMMAND, "--help")[0]
+            output = timed_process([sys.executable, "-c", TIMER.format(code)], folder).output
+            figures[f"{state} {name}, s"] = float(output.split()[-1])
+    figures["--help, s"] = timed_process([*USELECDEB, "--help"], folder).seconds
     return figures
 
 
 def main(repeats: int = 5) -> None:
-    os.environ["HF_DATASETS_DISABLE_PROGRESS_BARS"] = "1"
-    if sources := os.environ.get("USELECDEB_SOURCES"):
-        os.environ["USELECDEB_SOURCES"] = str(Path(sources).expanduser().resolve())
-    else:
+    if not os.environ.get("USELECDEB_SOURCES"):
         raise SystemExit(__doc__)
+    os.environ |= {"HF_DATASETS_DISABLE_PROGRESS_BARS": "1", "HF_HUB_OFFLINE": "1"}
     runs = []
     for _ in range(repeats):
         with tempfile.TemporaryDirectory() as folder:
