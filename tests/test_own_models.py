@@ -44,3 +44,10 @@ def test_a_model_of_another_corpus_predicts_a_table_that_has_what_it_reads(folde
     assert set(mu.load_model("saved", model="light").predict(test)) == {"other", "argument"}
     with pytest.raises(mu.UselecdebError, match="the table has no `start` and `end`"):
         mu.load_model("saved", model="timing").predict(test)
+
+
+def test_timing_needs_no_pauses(folder):
+    rows = [{"text": f"Word {row}.", "label": ("other", "argument")[row % 2]} for row in range(400)]
+    timed = [row | {"start": 9 * at, "end": 9 * at + 1 + 4 * (at % 2)} for at, row in enumerate(rows)]
+    (entry,) = mu.run("timing", config=write("t.csv", timed), seeds=1, progress=False)
+    assert entry.macro_f1.mean == 1

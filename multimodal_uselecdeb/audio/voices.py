@@ -65,13 +65,20 @@ def calibrate(texts: Sequence[str], voice: str, words_per_minute: int) -> int:
         raise UselecdebError(
             "espeak-ng does not repeat itself in this process. Does other code have it loaded?"
         )
-    words = sum(map(count_words, texts))
+    start = words_per_minute
+    if len(texts) < _CALIBRATION_SENTENCES:  # each round speaks a small corpus whole, so a tenth goes ahead
+        start = _closest_speed(texts[::10], voice, words_per_minute, start)
+    return _closest_speed(texts, voice, words_per_minute, start)
+
+
+def _closest_speed(texts: Sequence[str], voice: str, words_per_minute: int, start: int) -> int:
+    words = max(sum(map(count_words, texts)), 1)
 
     @cache
     def measured(speed: int) -> float:
         return words * 60 * SAMPLE_RATE / sum(len(speak(text, voice, speed)) for text in texts)
 
-    tried = [words_per_minute]
+    tried = [start]
     for _ in range(_CALIBRATION_ROUNDS):
         speed = round(tried[-1] * words_per_minute / measured(tried[-1]))
         tried.append(min(max(speed, SPEEDS[0]), SPEEDS[-1]))

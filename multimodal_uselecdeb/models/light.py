@@ -22,7 +22,7 @@ from multimodal_uselecdeb.harness.protocol import Examples, Inputs, Probabilitie
 from multimodal_uselecdeb.models.decision import Decision, LogOdds, choose_decision
 from multimodal_uselecdeb.models.state import as_fitted, fitted_state, read_state, write_state
 from multimodal_uselecdeb.models.transcripts import by_transcript
-from multimodal_uselecdeb.models.trees import Trees
+from multimodal_uselecdeb.models.trees import Trees, learnable
 from multimodal_uselecdeb.storage import digest
 
 Table = NDArray[np.float64]
@@ -63,8 +63,7 @@ class Light:
             digest(transcript.text): (positions, unseen[rows])
             for transcript, rows, positions in by_transcript(train)
         }
-        features = self._features(train)
-        features[:, np.isnan(features).all(axis=0)] = 0  # the trees fail on neighbours that no sentence has
+        features = learnable(self._features(train))
         self._trees = HistGradientBoostingClassifier(
             learning_rate=0.03,
             max_iter=int(np.clip(len(train) // 45, 100, 400)),

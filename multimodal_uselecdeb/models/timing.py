@@ -9,7 +9,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from multimodal_uselecdeb.harness.protocol import Examples, Inputs, Probabilities
 from multimodal_uselecdeb.models.decision import Decision, choose_decision
 from multimodal_uselecdeb.models.state import read_state, write_state
-from multimodal_uselecdeb.models.trees import Trees
+from multimodal_uselecdeb.models.trees import Trees, learnable
 
 
 class Duration:
@@ -22,7 +22,7 @@ class Duration:
 
     def fit(self, train: Examples, validation: Examples) -> None:
         held_out = self._features(validation)
-        self._trees.fit(self._features(train), train.labels, X_val=held_out, y_val=validation.labels)
+        self._trees.fit(learnable(self._features(train)), train.labels, X_val=held_out, y_val=validation.labels)
         self._decision = choose_decision(self._trees.decision_function(held_out), validation.labels)
         self.details = {"trees": self._trees.n_iter_, "validation": self._decision._asdict()}
 

@@ -8,6 +8,11 @@ from numpy.typing import NDArray
 _NODE_FIELDS = ("feature_idx", "num_threshold", "missing_go_to_left", "left", "right", "is_leaf", "value")
 
 
+def learnable(features: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The trees fail on a column that is never known, such as pauses in a corpus with no documents."""
+    return np.where(np.isnan(features).all(axis=0), 0, features)
+
+
 class Trees(NamedTuple):
     baseline: float
     sizes: NDArray[np.int64]
