@@ -7,6 +7,7 @@ import random
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -93,6 +94,16 @@ def exported():
     return {path: pq.read_table(path) for path in Path("copy/data").iterdir()}
 
 
+def analysed():
+    from multimodal_uselecdeb.analysis import choosing, pipeline
+
+    if not Path("talk.txt").exists():
+        Path("talk.txt").write_text("We must cut taxes. Good evening.")
+    with mock.patch.object(choosing, "DEFAULT_CONFIG", "sample"):
+        analysis = pipeline.analyze("talk.txt", model="random", progress=False)
+    return {path: path.read_bytes() for path in analysis.write(Path("found"))}
+
+
 JOBS = {
     "build": build,
     "features": features,
@@ -100,6 +111,7 @@ JOBS = {
     "run": run,
     "submit": submit,
     "export": exported,
+    "analyze": analysed,
 }
 
 
@@ -140,7 +152,8 @@ def some(items, seed):
 def test_a_retry_gives_the_undisturbed_result(trial, world):
     def check_retry():
         assert trial.job() == trial.expected
-        assert not list(world.rglob("*.partial"))
+        # Once its models are saved, `analyze` never writes in that folder again.
+        assert set(world.rglob("*.partial")) <= set(world.glob("home/analysis/*/*.partial"))
 
     for state in some(trial.states, "kill"):
         restore(state, world)
@@ -166,7 +179,9 @@ def test_a_retry_gives_the_undisturbed_result(trial, world):
 
     made = {path.relative_to(trial.end) for path in trial.end.rglob("*") if path.is_file()}
     made -= {path.relative_to(trial.start) for path in trial.start.glob("home/**/*")}
-    files = sorted(path for path in made if (trial.end / path).stat().st_size and path.suffix != ".csv")
+    files = sorted(
+        path for path in made if (trial.end / path).stat().st_size and path.suffix not in (".csv", ".txt")
+    )
     for kind in ("emptied", "truncated", "changed"):
         for file in some([file for file in files if file.name != "export.json"], kind):
             restore(trial.end, world)
@@ -217,14 +232,14 @@ def test_a_submission_outlasts_a_killed_replacement(world, tmp_path):
 
 
 def test_a_complete_read_only_cache_works(world, tmp_path):
-    expected = features(), own_table(), run(), exported()
+    expected = features(), own_table(), run(), exported(), analysed()
     restore(shutil.copytree(world, tmp_path / "copy"), world)  # as on another disk
     for made in ("runs", "models", "copy"):
         shutil.rmtree(made)
     with read_only(world / "home"):
         assert (features(), own_table()) == expected[:2]
         mu.run("random", config="sample", seeds=1, save="models", progress=False)
-        assert exported() == expected[3]
+        assert (exported(), analysed()) == expected[3:]
         for audio in (None, "original"):
             assert len(mu.load("sample", split="train[:10%]+test", audio=audio).filter(bool).shuffle()) == 103
     board = write_leaderboard(Path("runs"))
@@ -232,12 +247,28 @@ def test_a_complete_read_only_cache_works(world, tmp_path):
         assert write_leaderboard(Path("runs")) == board
 
 
-@pytest.mark.parametrize("job", [build, features, own_table, run])
+@pytest.mark.parametrize("job", [build, features, own_table, run, analysed])
 def test_an_incomplete_read_only_cache_is_named(world, job):
-    if job in (features, own_table):
+    if job in (features, own_table, analysed):
         mu.load("sample")
     with read_only(world / "home"), pytest.raises(mu.UselecdebError, match=r"Read-only.*USELECDEB_HOME"):
         job()
+
+
+def test_a_damaged_trial_is_repeated_with_the_same_settings(tmp_path):
+    from multimodal_uselecdeb.studies.journal import Journal, Trial
+
+    def search():
+        journal = Journal(tmp_path, {"rate": (0.1, 0.9)})
+        for number in (number for number in range(14) if number not in journal.trials):
+            settings = journal.propose(number)
+            journal.add(Trial(number=number, settings=settings, macro_f1=settings["rate"], seconds=0))
+        return journal.trials
+
+    expected = search()
+    for number, kind in ((2, "emptied"), (11, "changed")):
+        damage(tmp_path / f"trial-{number}.json", kind)
+    assert search() == expected
 
 
 def test_only_abandoned_partial_files_are_cleared(tmp_path, monkeypatch):
@@ -269,6 +300,7 @@ def test_only_abandoned_partial_files_are_cleared(tmp_path, monkeypatch):
         "sources shut",
         "card --out shut/card.md",
         "corpus a.csv --to shut/b.csv",
+        "analyze shut --out shut/a.json",
     ],
 )
 def test_an_unwritable_target_is_found_before_any_work(world, command):

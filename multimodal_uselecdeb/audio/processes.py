@@ -1,6 +1,7 @@
 """Worker processes that leave Ctrl-C to the command, and never outlive it."""
 
 import math
+import multiprocessing.resource_tracker
 import os
 import signal
 import threading
@@ -13,6 +14,8 @@ import psutil
 
 T = TypeVar("T")
 
+_CAN_BLOCK = hasattr(signal, "pthread_sigmask")  # not on Windows
+
 
 class Pool:
     """A killed process raises `BrokenExecutor`."""
@@ -24,18 +27,19 @@ class Pool:
         self._executor = loky.ProcessPoolExecutor(
             size, initializer=_settle, initargs=(os.getpid(),), env=dict(environment)
         )
-        resource_tracker.ensure_running()  # now, since starting it unblocks signals
+        if _CAN_BLOCK:  # now, since starting either one unblocks signals
+            resource_tracker.ensure_running()
+            multiprocessing.resource_tracker.ensure_running()
 
     def submit(self, function: Callable[..., T], *arguments: object) -> Future[T]:
         """A process inherits the blocked signal, so Ctrl-C gives no traceback even while it starts."""
-        block = getattr(signal, "pthread_sigmask", None)  # not on Windows
-        before = block and block(signal.SIG_BLOCK, {signal.SIGINT})
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT}) if _CAN_BLOCK else set()
         try:
             future: Future[T] = self._executor.submit(function, *arguments)
             return future
         finally:
-            if block:
-                block(signal.SIG_SETMASK, before)
+            if _CAN_BLOCK:
+                signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
     def close(self) -> None:
         self._executor.shutdown(kill_workers=True)

@@ -12,7 +12,7 @@ from multimodal_uselecdeb.harness.ray_workers import attempt_on_copy
 from multimodal_uselecdeb.harness.registry import ModelSpec
 from multimodal_uselecdeb.harness.schedule import ATTEMPTS
 from multimodal_uselecdeb.harness.trial import TrialData, check_probabilities
-from multimodal_uselecdeb.storage import scratch_folder
+from multimodal_uselecdeb.storage import WriteError, scratch_folder
 from multimodal_uselecdeb.studies.journal import Journal, Trial
 
 _METRIC = "macro_f1"
@@ -28,11 +28,12 @@ def run_trials(
     # It would log a traceback for each lost worker; the journal reports the trials.
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     trainable = tune.with_parameters(_Trainable, spec=spec, seed=seed, data=data)
+    searcher = _Searcher(journal, numbers)
     with scratch_folder() as scratch:
         tune.Tuner(
             tune.with_resources(trainable, {"cpu": share.cpus, "gpu": share.gpus}),
             tune_config=tune.TuneConfig(
-                search_alg=_Searcher(journal, numbers),
+                search_alg=searcher,
                 num_samples=len(numbers),
                 max_concurrent_trials=share.workers,
                 reuse_actors=True,
@@ -44,6 +45,8 @@ def run_trials(
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         ).fit()
+    if searcher.failure:
+        raise searcher.failure
 
 
 class _Searcher(tune.search.Searcher):
@@ -51,8 +54,11 @@ class _Searcher(tune.search.Searcher):
         super().__init__(_METRIC, "max")
         self._journal, self._numbers = journal, list(numbers)
         self._running: dict[str, tuple[int, dict[str, Any]]] = {}
+        self.failure: WriteError | None = None
 
-    def suggest(self, trial_id: str) -> dict[str, Any]:
+    def suggest(self, trial_id: str) -> dict[str, Any] | str:
+        if self.failure:
+            return str(self.FINISHED)
         number = self._numbers.pop(0)
         settings = self._journal.propose(number)
         self._running[trial_id] = number, settings
@@ -65,7 +71,10 @@ class _Searcher(tune.search.Searcher):
         if error or not result:
             result = {_METRIC: 0, "seconds": 0, "error": f"it brought down its worker {ATTEMPTS} times"}
         outcome = {name: result[name] for name in (_METRIC, "seconds", "error")}
-        self._journal.add(Trial(number=number, settings=settings, **outcome))
+        try:
+            self._journal.add(Trial(number=number, settings=settings, **outcome))
+        except WriteError as failure:  # Tune would take it for the trial's own
+            self.failure = failure
 
     def save(self, checkpoint_path: str) -> None:
         pass
