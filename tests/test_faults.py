@@ -5,6 +5,7 @@ import json
 import os
 import random
 import shutil
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -21,6 +22,7 @@ from multimodal_uselecdeb.audio.jobs import Job, run_jobs
 from multimodal_uselecdeb.audio.layout import ClipFeatures
 from multimodal_uselecdeb.audio.sources import get_source
 from multimodal_uselecdeb.audio.store import FeatureStore
+from multimodal_uselecdeb.corpus import sources
 from multimodal_uselecdeb.folder import build_folder
 from multimodal_uselecdeb.harness.leaderboard import write_leaderboard
 from multimodal_uselecdeb.publishing.export import export
@@ -178,12 +180,12 @@ def test_a_retry_gives_the_undisturbed_result(trial, world):
             check_retry()
 
     made = {path.relative_to(trial.end) for path in trial.end.rglob("*") if path.is_file()}
+    # Not the inputs. A damaged page or export.json may be a user's own file, and so is refused.
+    made -= {path for path in made if path.suffix in (".csv", ".txt", ".html") or path.name == "export.json"}
     made -= {path.relative_to(trial.start) for path in trial.start.glob("home/**/*")}
-    files = sorted(
-        path for path in made if (trial.end / path).stat().st_size and path.suffix not in (".csv", ".txt")
-    )
+    files = sorted(path for path in made if (trial.end / path).stat().st_size)
     for kind in ("emptied", "truncated", "changed"):
-        for file in some([file for file in files if file.name != "export.json"], kind):
+        for file in some(files, kind):
             restore(trial.end, world)
             damage(world / file, kind)
             assert trial.job() == trial.expected, (kind, file)
@@ -271,8 +273,25 @@ def test_a_damaged_trial_is_repeated_with_the_same_settings(tmp_path):
     assert search() == expected
 
 
+def test_a_download_meets_a_full_disk_a_kill_and_a_read_only_cache(world, serve, monkeypatch):
+    Path("a.txt").write_bytes(b"pinned")
+    monkeypatch.setenv("USELECDEB_SOURCES", serve(Path.cwd()))
+    fetch = partial(sources.fetch, {"a.txt": storage.sha256(b"pinned")})
+    with read_only(world), pytest.raises(mu.UselecdebError, match="USELECDEB_HOME"):
+        fetch()
+    full = failing(world, 0, OSError(errno.ENOSPC, "full"), lasting=True)
+    with monkeypatch.context() as patch, full, pytest.raises(mu.UselecdebError, match="Make room"):
+        patch.setattr("shutil.move", os.rename)  # which would otherwise go on to copy
+        fetch()
+    (leftover := world / "home/downloads/tmp1").touch()
+    assert fetch() == {"a.txt": b"pinned"}
+    assert not leftover.exists()
+    with read_only(world):
+        assert fetch() == {"a.txt": b"pinned"}
+
+
 def test_only_abandoned_partial_files_are_cleared(tmp_path, monkeypatch):
-    def partial(machine, process, age=0):
+    def left_by(machine, process, age=0):
         with monkeypatch.context() as patch:
             patch.setattr("platform.node", lambda: machine)
             patch.setattr("os.getpid", lambda: process)
@@ -281,9 +300,9 @@ def test_only_abandoned_partial_files_are_cleared(tmp_path, monkeypatch):
         return path
 
     here = storage.platform.node()
-    kept = {partial(here, os.getpid()), partial("far", NO_PROCESS)}
-    partial("other", 1, age=10**6)
-    partial(here, NO_PROCESS)
+    kept = {left_by(here, os.getpid()), left_by("far", NO_PROCESS)}
+    left_by("other", 1, age=10**6)
+    left_by(here, NO_PROCESS)
     storage.write_atomically(file := tmp_path / ("é" * 120), b"")
     assert set(tmp_path.iterdir()) == kept | {file}
 

@@ -29,6 +29,16 @@ def test_load_gives_the_columns_and_class_names(folder):
     assert list(folder.iterdir()) == []
 
 
+@pytest.mark.parametrize("split", ["all", "train[10%:35%]+test[-5:]", "test[:0]", "validation[3:]"])
+def test_a_split_is_cut_as_datasets_cuts_it(tmp_path, split):
+    from multimodal_uselecdeb.corpus.builder import MultimodalUSElecDeb
+
+    builder = MultimodalUSElecDeb("sample", cache_dir=str(tmp_path))
+    builder.download_and_prepare()
+    ours, theirs = mu.load("sample", split=split), builder.as_dataset(split)
+    assert (ours.to_list(), ours.features) == (theirs.to_list(), theirs.features)
+
+
 @pytest.mark.parametrize("kind", ["torch", "numpy", "pandas"])
 def test_rows_convert_to_each_format(kind):
     assert list(mu.load("sample", split="test").with_format(kind)[:2]["date"]) == ["2039-10-20"] * 2
