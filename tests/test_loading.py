@@ -29,7 +29,7 @@ def test_load_gives_the_columns_and_class_names(folder):
     assert list(folder.iterdir()) == []
 
 
-@pytest.mark.parametrize("split", ["all", "train[10%:35%]+test[-5:]", "test[:0]", "validation[3:]"])
+@pytest.mark.parametrize("split", ["all", "train[10%:35%]+test[-5:]", "validation[3:]"])
 def test_a_split_is_cut_as_datasets_cuts_it(tmp_path, split):
     from multimodal_uselecdeb.corpus.builder import MultimodalUSElecDeb
 

@@ -108,7 +108,7 @@ def _require(*programs: str) -> None:
         )
 
 
-def _run(step: str, *command: str, folder: str | None = None) -> None:
+def _run(step: str, *command: str, folder: Path | None = None) -> None:
     speech = str(environment() / "espeak")
     variables = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
     variables |= {"PYTHONIOENCODING": "UTF-8", "ESPEAK_DATA_PATH": speech}
