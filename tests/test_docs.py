@@ -33,7 +33,7 @@ from multimodal_uselecdeb.studies import running
 
 # Commands that are only checked against their program's options, and why. Any other command is run.
 ONLY_PARSED = {
-    r"scripts/test": "it runs these tests",
+    r"scripts/test.*": "it runs these tests",
     r"pip install -e .*": "an install; scripts/check-installs makes real ones",
     r"uselecdeb setup-aeneas": "an install; .ci/run makes it",
     r"uselecdeb export .*--push .*": "a push to the Hub; test_export.py pushes to a stand-in",
