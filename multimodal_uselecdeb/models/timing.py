@@ -22,7 +22,9 @@ class Duration:
 
     def fit(self, train: Examples, validation: Examples) -> None:
         held_out = self._features(validation)
-        self._trees.fit(learnable(self._features(train)), train.labels, X_val=held_out, y_val=validation.labels)
+        self._trees.fit(
+            learnable(self._features(train)), train.labels, X_val=held_out, y_val=validation.labels
+        )
         self._decision = choose_decision(self._trees.decision_function(held_out), validation.labels)
         self.details = {"trees": self._trees.n_iter_, "validation": self._decision._asdict()}
 

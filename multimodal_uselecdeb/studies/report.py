@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from multimodal_uselecdeb.harness.leaderboard import SEEDS_TO_RANK
 from multimodal_uselecdeb.harness.published import Figure
+from multimodal_uselecdeb.pages import inert
 from multimodal_uselecdeb.storage import atomic_file, write_atomically
 
 if TYPE_CHECKING:
@@ -134,7 +135,7 @@ def as_csv(table: Table) -> str:
     for index, name in enumerate(table.columns):
         values = [row[index] for row in table.rows]
         if not any(isinstance(value, Score | Difference) or value is None for value in values):
-            columns.append([name, *(_inert(str(value)) for value in values)])
+            columns.append([name, *(inert(str(value)) for value in values)])
             continue
         is_paired = any(isinstance(value, Difference) for value in values)
         for part in (
@@ -190,8 +191,3 @@ def _markdown(text: str) -> str:
 
 def _latex(text: str) -> str:
     return re.sub("|".join(map(re.escape, _LATEX)), lambda found: _LATEX[found[0]], " ".join(text.split()))
-
-
-def _inert(text: str) -> str:
-    """Not a formula to a spreadsheet."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
