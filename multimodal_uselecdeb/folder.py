@@ -93,7 +93,10 @@ def config_entries(
             )
         for source in sources_of(name):
             store = FeatureStore(name, source)
-            if parts := store.parts():
+            parts = store.parts()
+            if losses := store.losses(parts):
+                logging.getLogger(__name__).warning(losses)
+            if parts:
                 files = {split: pattern_of(file) for split, file in split_files(store, parts).items()}
                 entries += [_entry(config, files, source) for config in configs_with_audio(name)]
     # Equal lists become one object, which YAML writes once: every load parses this file.

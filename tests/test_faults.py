@@ -203,10 +203,16 @@ def test_a_changed_digit_is_never_read_as_a_score(world):
         write_leaderboard(Path("runs"))
 
 
-def test_changed_features_are_not_loaded(world):
+def test_damaged_original_audio_does_not_pass_for_missing(world, caplog):
     store = store_features()
     damage(store.folder / store.parts()["6_2039"].file, "changed")
-    assert "6_2039" not in store.parts()
+    for job in (heard, exported):
+        with pytest.raises(mu.UselecdebError, match="6_2039 are damaged"):
+            job()
+    build()
+    assert "6_2039 are damaged" in caplog.text
+    store.slots["6_2039"].record_path.unlink()
+    assert "missing" in {row["audio_status"] for row in heard()}
 
 
 @pytest.mark.parametrize("file", ["seed-0.parquet", "seed-1.json"])

@@ -30,6 +30,8 @@ def ready_parts(store: FeatureStore) -> dict[str, Part]:
         for debate, problem in cache_features(store, Originals()).items():
             raise UselecdebError(store.explained(debate, problem))
         parts = store.parts()
+    if losses := store.losses(parts):
+        raise UselecdebError(losses)
     if not parts:
         raise UselecdebError(
             "No original audio is stored for this corpus. "

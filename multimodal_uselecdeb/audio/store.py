@@ -57,13 +57,13 @@ class Slot:
         return digest([list(row.values()) for row in self.sentences])
 
     @property
-    def _record_path(self) -> Path:
+    def record_path(self) -> Path:
         return self.folder / f"{self.debate}.json"
 
     def part(self, *, thorough: bool = False) -> Part | None:
         """The record, if its file is whole and current. An untouched file is read only if `thorough`."""
         try:
-            part = read_record(self._record_path, Part, "format_version")
+            part = read_record(self.record_path, Part, "format_version")
         except (FileNotFoundError, ValidationError):
             return None
         path = self.folder / part.file
@@ -98,7 +98,7 @@ class Slot:
             missing=sum(clip.status == "missing" for clip in clips),
         )
         # The part counts only once its record is there, and only then does the one it replaces go.
-        write_record(self._record_path, part)
+        write_record(self.record_path, part)
         remove(set(self.folder.glob(f"{self.debate}-*.arrow")) - {path})
 
 
@@ -115,6 +115,19 @@ class FeatureStore:
 
     def parts(self) -> dict[str, Part]:
         return {debate: part for debate, slot in self.slots.items() if (part := slot.part())}
+
+    def losses(self, parts: Mapping[str, Part]) -> str | None:
+        """Of debates that were stored but cannot be read, which must not pass for ones without audio."""
+        lost = [
+            slot for debate, slot in self.slots.items() if debate not in parts and slot.record_path.exists()
+        ]
+        if not lost:
+            return None
+        return (
+            f"The stored {self.source.name} features of {', '.join(slot.debate for slot in lost)} are "
+            f"damaged or outdated. Run `uselecdeb features` on them again or, to go without, delete their "
+            f"records, such as {lost[0].record_path}."
+        )
 
     def pieces(self, parts: Mapping[str, Part]) -> list[Path | pa.Table]:
         """For each debate in order, its file, or rows that say its audio is missing."""

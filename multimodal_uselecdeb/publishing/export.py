@@ -57,6 +57,9 @@ def export(folder: Path, *, sample_only: bool = False, audio: Sequence[str] | No
     earlier = _earlier_files(folder)
     corpora = open_corpora(sample_only=sample_only)
     sources = _sources(list(corpora), audio)
+    for store in (FeatureStore(corpus, source) for corpus, each in sources.items() for source in each):
+        if losses := store.losses(store.parts()):
+            raise UselecdebError(losses)
     files: dict[str, Path] = {}
 
     def pattern_of(file: Path) -> str:
