@@ -1,7 +1,7 @@
 """The `datasets` builder."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import lru_cache
 from typing import Any
 
 import datasets
@@ -13,10 +13,11 @@ from multimodal_uselecdeb.corpus.configs import (
     DATASET_NAME,
     DATASET_VERSION,
     DEFAULT_CONFIG,
+    Config,
     get_config,
 )
 from multimodal_uselecdeb.corpus.schema import COMPONENTS, features
-from multimodal_uselecdeb.corpus.store import corpus_of
+from multimodal_uselecdeb.corpus.store import Corpus, corpus_of
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.storage import digest
 
@@ -44,22 +45,19 @@ class MultimodalUSElecDeb(datasets.ArrowBasedBuilder):
         if isinstance(split, list | tuple):
             return [self.read(each) for each in split]
         spec = "+".join(self._selection.splits) if str(split) == "all" else str(split)
-        sizes = {name: len(table) for name, table in self._tables.items()}
+        tables = _tables(self._corpus, self._selection)
+        sizes = {name: len(table) for name, table in tables.items()}
         try:
             ranges = datasets.ReadInstruction.from_spec(spec).to_absolute(sizes)
         except ValueError as error:
             raise UselecdebError(f"Cannot read the split {spec!r}: {error}") from error
-        table = pa.concat_tables(self._tables[each.splitname][each.from_ : each.to] for each in ranges)
+        table = pa.concat_tables(tables[each.splitname][each.from_ : each.to] for each in ranges)
         info = self.info.copy()
         info.splits = datasets.SplitDict(dataset_name=DATASET_NAME)
-        for name, whole in self._tables.items():
+        for name, whole in tables.items():
             info.splits.add(datasets.SplitInfo(name, whole.nbytes, len(whole), dataset_name=DATASET_NAME))
         fingerprint = digest([self._corpus.data_hash, self._selection.handle, spec])[:16]
         return datasets.Dataset(table, info, datasets.Split(spec), fingerprint=fingerprint)
-
-    @cached_property
-    def _tables(self) -> dict[str, pa.Table]:
-        return {split: self._corpus.read(self._selection, split) for split in self._selection.splits}
 
     def _info(self) -> datasets.DatasetInfo:
         columns = features()
@@ -72,6 +70,12 @@ class MultimodalUSElecDeb(datasets.ArrowBasedBuilder):
 
     def _generate_tables(self, split: str) -> Iterator[tuple[Key, pa.Table]]:
         yield Key(0, 0), self._corpus.read(self._selection, split)
+
+
+# Safe to keep, because a corpus is known by its files' checksums.
+@lru_cache(maxsize=1)
+def _tables(corpus: Corpus, config: Config) -> dict[str, pa.Table]:
+    return {split: corpus.read(config, split) for split in config.splits}
 
 
 class OwnBuilder(MultimodalUSElecDeb):
