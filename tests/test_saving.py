@@ -217,6 +217,40 @@ def test_only_what_is_not_saved_whole_is_trained_again(folder, outcomes):
         mu.load_model("models")
 
 
+def test_the_last_run_of_an_edited_model_is_the_one_that_loads(folder, outcomes):
+    for alpha in (1.0, 50.0):
+        mu.run(make_pipeline(CountVectorizer(), MultinomialNB(alpha=alpha)), save="models", **SAMPLE)
+    assert len(saved_models("models")) == 2 and not np.array_equal(*outcomes)
+    assert np.array_equal(mu.load_model("models").predict_proba(mu.load("sample")["test"]), outcomes[1])
+
+
+def test_edited_code_is_not_run_unasked_and_undoing_the_edit_brings_its_model_back(cli, python, folder):
+    load = "import multimodal_uselecdeb as mu;"
+    load += "print(mu.load_model('m', model='own:Writer'{}).predict_proba(['x']))"
+    for chance, is_new in (("0.1", True), ("0.25", True), ("0.1", False)):
+        (folder / "own.py").write_text(
+            OWN_MODELS.replace(", torch", "").replace("0.1", chance).replace("@torch.no_grad()", "")
+        )
+        if chance == "0.25":
+            assert "has changed since" in python("-c", load.format(""), fails=True).stderr
+            assert "0.25]" in python("-c", load.format(", trust=True")).stdout
+        done = cli(
+            "run", "own:Writer", "--set", "word=we?", "--config", "sample", "--seeds", "1", "--save", "m"
+        )
+        assert ("already done" not in done.stderr) == is_new
+    assert "0.1]" in python("-c", load.format("")).stdout
+
+
+def test_a_class_that_is_gone_is_named(folder, monkeypatch):
+    names = {"__name__": "__main__"}
+    exec(OWN_MODELS, names)
+    with monkeypatch.context() as patch:
+        patch.setattr(sys.modules["__main__"], "Network", names["Network"], raising=False)
+        mu.run(names["Network"], save="models", **SAMPLE)
+    with pytest.raises(mu.UselecdebError, match=r"Network.*Define or install it"):
+        mu.load_model("models")
+
+
 def test_a_folder_that_cannot_be_written_is_refused_before_training(folder, outcomes):
     (folder / "models").write_text("a file")
     with pytest.raises(mu.UselecdebError, match="Cannot write models"):

@@ -79,6 +79,8 @@ def test_a_long_paragraph_is_split_as_a_short_one_is():
         "{who} (00:1{n}):\n{said}\n\n",
         "**{who}:** {said}\n\n",
         ">> {who}: {said}\n",
+        "[{who}]: {said}\n",
+        "[{who}] 10:03:2{n}\n{said}\n\n",
         "{n}. {who}: {said}\n",
         "{who}\t{said}\r\n",
     ],
@@ -91,6 +93,53 @@ def test_the_layouts_of_captions_and_transcription_services(layout):
         ("Yes.", "Ann Lee"),
         ("No.", "Speaker 2"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "MY PLAN IS SIMPLE: CUT TAXES.\nWRONG. BOTTOM LINE: NO.\nFACT: WAGES FELL.",
+            [
+                ("MY PLAN IS SIMPLE: CUT TAXES.", None),
+                ("WRONG. BOTTOM LINE: NO.", None),
+                ("FACT: WAGES FELL.", None),
+            ],
+        ),
+        (
+            ">> SMITH: HERE IS THE TRUTH: WE\nADDED JOBS.\n>> JONES: NO.",
+            [("HERE IS THE TRUTH: WE ADDED JOBS.", "SMITH"), ("NO.", "JONES")],
+        ),
+        (
+            'LEE: He said "no." RAY: Yes.\nOK. LEE: Fine.',
+            [('He said "no."', "LEE"), ("Yes.", "RAY"), ("OK.", "RAY"), ("Fine.", "LEE")],
+        ),
+        ("WE LOST MORE\nJOBS THAN\nEVER. WHY?", [("WE LOST MORE JOBS THAN EVER.", None), ("WHY?", None)]),
+        (
+            "Ann: Hi.\nHealthcare: it costs.\nUrsula von der Leyen: Yes.\nAnn: No.",
+            [
+                ("Hi.", "Ann"),
+                ("Healthcare: it costs.", "Ann"),
+                ("Yes.", "Ursula von der Leyen"),
+                ("No.", "Ann"),
+            ],
+        ),
+        (
+            "interviewer: Why?\nrespondent: Tax.\ninterviewer: Go on.",
+            [("Why?", "interviewer"), ("Tax.", "respondent"), ("Go on.", "interviewer")],
+        ),
+        (
+            "SEN. LEE (I-VT), PRESIDENTIAL CANDIDATE: Thanks.\nFORMER VICE PRESIDENT ANN R. RAY:40 are poor.",
+            [("Thanks.", "SEN. LEE"), ("40 are poor.", "FORMER VICE PRESIDENT ANN R. RAY")],
+        ),
+        (
+            "LEE: we must cut taxes\nthey are high\nRAY: that is wrong",
+            [("we must cut taxes", "LEE"), ("they are high", "LEE"), ("that is wrong", "RAY")],
+        ),
+    ],
+)
+def test_speech_is_never_taken_for_a_name_nor_a_name_for_speech(text, expected):
+    assert parse_transcript(text) == expected
 
 
 def test_one_line_that_opens_with_a_time_is_speech():
@@ -123,6 +172,7 @@ def test_names_in_small_letters():
         (b"<!DOCTYPE html><p>Hello.", "not plain text"),
         (b"\xef\xbb\xbfspeaker;text\r\nAnn;Hello.", "is a table"),
         (b"1\n00:00:01,000 --> 00:00:02,000\nHello.\n", "has times"),
+        (b"[00:00.000 --> 00:04.000] Hello.\n", "has times"),
         (b'f000001,0.000,2.880,"Hello."', "has times"),
         pytest.param(b"a " * (MOST_BYTES // 2 + 1), "too long", id="long"),
     ],

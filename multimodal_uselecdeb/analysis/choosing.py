@@ -15,7 +15,7 @@ from multimodal_uselecdeb.harness.protocol import listens
 from multimodal_uselecdeb.harness.registry import find_model, model_descriptions
 from multimodal_uselecdeb.harness.results import Experiment
 from multimodal_uselecdeb.harness.runner import Cell, run_cells
-from multimodal_uselecdeb.harness.saved import load_model, saved_models
+from multimodal_uselecdeb.harness.saved import current_models, load_model
 from multimodal_uselecdeb.harness.trained import TrainedModel
 from multimodal_uselecdeb.progress import note
 from multimodal_uselecdeb.storage import digest, home
@@ -23,20 +23,32 @@ from multimodal_uselecdeb.storage import digest, home
 # Together they beat either alone on validation, and lose least on a text with no times or speakers.
 DEFAULT_MODELS = ("light", "tfidf")
 
+Choice = str | Path | TrainedModel
+
 
 def choose_models(
-    choices: Sequence[str | Path], *, has_recording: bool = True, device: str = "auto", trust: bool = False
+    choices: Sequence[Choice], *, has_recording: bool = True, device: str = "auto", trust: bool = False
 ) -> Labeller:
-    """Each choice is a registered name or a folder of `run --save`."""
+    """Each choice is a registered name, a folder of `run --save`, or a loaded model."""
+    loaded = [each for each in choices if isinstance(each, TrainedModel)]
+    if not all(isinstance(each, Choice) for each in choices):
+        raise UselecdebError("Give a model as a name, a folder of `run --save`, or from `load_model`.")
+    given = dict.fromkeys(each for each in choices if not isinstance(each, TrainedModel))
     registered = model_descriptions()
-    names = [each for each in dict.fromkeys(choices) if isinstance(each, str) and each in registered]
-    folders = [Path(each).expanduser() for each in dict.fromkeys(choices) if each not in names]
+    names = [each for each in given if isinstance(each, str) and each in registered]
+    folders = [Path(each).expanduser() for each in given if each not in names]
     found = {path: made for folder in folders for path, made in _in_folder(folder).items()}
     for task in TASKS:
-        if not names and not any(made.task == task for made in found.values()):
+        if not names and all(
+            made.task != task for made in (*found.values(), *(m.experiment for m in loaded))
+        ):
+            if not folders:
+                raise UselecdebError(
+                    f"Labelling needs a model of the task {task!r} too. Give a list of both."
+                )
             raise UselecdebError(_how_to_add(task, folders[0], next(iter(found.values()))))
     kind = None if device == "auto" else device.partition(":")[0]  # models take no GPU's number
-    models = [
+    models = loaded + [
         load_model(path, device=kind, trust=trust) for path, made in found.items() if made.task in TASKS
     ]
     for model in models:
@@ -57,7 +69,7 @@ def _in_folder(folder: Path) -> dict[Path, Experiment]:
     """The first seed of each model there."""
     if not folder.is_dir():
         raise UnknownNameError("model or folder", str(folder), model_descriptions())
-    latest_first = sorted(saved_models(folder).items(), key=lambda item: -item[1].seed)
+    latest_first = sorted(current_models(folder).items(), key=lambda item: -item[1].seed)
     firsts = {saved.experiment.key: (path, saved.experiment) for path, saved in latest_first}
     if not (found := dict(sorted(firsts.values()))):
         raise UselecdebError(f"{folder} holds no saved model. Name a folder that `run --save` wrote.")
@@ -99,6 +111,11 @@ def _check_inputs(name: str, modalities: Sequence[str], has_recording: bool) -> 
 
 
 def _how_to_add(task: str, folder: Path, like: Experiment) -> str:
+    if like.dataset.corpus == "own":
+        return (
+            f"{folder} has no model of the task {task!r}, which labelling needs. "
+            "Run with `--task asd --task acc` on a table that has claims, premises and other sentences."
+        )
     name, _, settings = like.model.removesuffix("]").partition("[")
     options = [each for setting in filter(None, settings.split(",")) for each in ("--set", setting)]
     # The UK corpus has neither task.

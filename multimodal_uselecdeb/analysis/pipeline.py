@@ -1,12 +1,13 @@
 """`analyze`: sentences from a recording, a transcript or both, and a label for each."""
 
+import os
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 
-from multimodal_uselecdeb.analysis.choosing import DEFAULT_MODELS, choose_models
+from multimodal_uselecdeb.analysis.choosing import DEFAULT_MODELS, Choice, choose_models
 from multimodal_uselecdeb.analysis.findings import Analysis, Finding, UsedModel
 from multimodal_uselecdeb.analysis.passage import Bounds, Passage
 from multimodal_uselecdeb.audio.alignment.transcript import Sentence, Split, read_transcript, split_sentences
@@ -17,7 +18,16 @@ from multimodal_uselecdeb.errors import UselecdebError, needing_extra
 from multimodal_uselecdeb.harness.protocol import Probabilities
 from multimodal_uselecdeb.progress import showing_progress
 
-_TEXT_ENDINGS = (".txt", ".text", ".md")
+_TEXT_ENDINGS = (
+    ".txt",
+    ".text",
+    ".md",
+    ".docx",
+    ".doc",
+    ".odt",
+    ".rtf",
+    ".pdf",
+)  # the last to be told why not
 _PURPOSE = "Analysing a recording"
 
 
@@ -25,7 +35,7 @@ def analyze(
     recording: str | Path | None = None,
     transcript: str | Path | None = None,
     *,
-    model: str | Path | Sequence[str | Path] | None = None,
+    model: Choice | Sequence[Choice] | None = None,
     recogniser: str | None = None,
     aligner: str | None = None,
     split: Split = "auto",
@@ -37,7 +47,7 @@ def analyze(
 
     A recording alone is recognised by the Whisper model `recogniser`. With a transcript, it is aligned by
     the wav2vec2 model `aligner`. A transcript alone gets no times.
-    `model` is a registered name or a folder of `run --save`; several are averaged.
+    `model` is a registered name, a folder of `run --save` or a loaded model; several are averaged.
     """
     recording, transcript = sources_of(recording, transcript)
     if recogniser and transcript:
@@ -52,9 +62,11 @@ def analyze(
         with needing_extra("audio", _PURPOSE):
             from multimodal_uselecdeb.analysis import listening
         seconds = listening.seconds_of(recording)
-    choices = [model] if isinstance(model, str | Path) else model or DEFAULT_MODELS
+    choices = model if isinstance(model, Sequence) and not isinstance(model, str) else [model]
     with showing_progress() if progress else nullcontext():
-        labeller = choose_models(choices, has_recording=bool(recording), device=device, trust=trust)
+        labeller = choose_models(
+            choices if model else DEFAULT_MODELS, has_recording=bool(recording), device=device, trust=trust
+        )
         with needing_extra("audio", _PURPOSE):
             if recording and transcript:
                 aligner = aligner or listening.DEFAULT_ALIGNER
@@ -86,12 +98,14 @@ def sources_of(
     recording: str | Path | None, transcript: str | Path | None
 ) -> tuple[Path | None, Path | None]:
     """A text file in the place of the recording is the transcript."""
+    if not all(isinstance(each, str | os.PathLike | None) for each in (recording, transcript)):
+        raise UselecdebError("Give the recording and the transcript as paths of files.")
     paths = [None if each is None else Path(each).expanduser().absolute() for each in (recording, transcript)]
     if not any(paths):
         raise UselecdebError("Give a recording, a transcript or both.")
     for path in filter(None, paths):
-        if not path.is_file():
-            raise UselecdebError(f"There is no file {path}.")
+        if not os.path.isfile(path):  # noqa: PTH113  # it takes any text, however long, without raising
+            raise UselecdebError(f"There is no file {path!s:.300}.")
     first, second = paths
     return (
         (None, first) if first and not second and first.suffix.lower() in _TEXT_ENDINGS else (first, second)

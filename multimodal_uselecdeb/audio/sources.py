@@ -38,16 +38,18 @@ class AudioSource:
 
 def without_source(configs: Iterable[ConfigName], audio: str | None) -> tuple[list[str], str | None]:
     """Take the source off names such as `full-tts_male`."""
-    parts = [_parted(os.fspath(config)) for config in configs]
+    parts = list(map(_parted, configs))
     named = sorted({source for _, source in parts if source} | ({audio} if audio is not None else set()))
     if len(named) > 1:
         raise UselecdebError(f"Name one audio source, not {' and '.join(named)}.")
     return list(dict.fromkeys(name for name, _ in parts)), named[0] if named else None
 
 
-def _parted(config: str) -> tuple[str, str]:
+def _parted(given: ConfigName) -> tuple[str, str]:
     """A table's path may have hyphens of its own, so there a source follows the extension."""
-    if not is_table(config):
+    if not isinstance(given, str | os.PathLike):
+        raise UselecdebError(f"A config is a name or a table's path, not a {type(given).__name__}.")
+    if not is_table(config := os.fspath(given)):
         return config.partition("-")[::2]
     sourced = re.fullmatch(r"(.*\.\w+)-(\w+)", config)
     return (sourced[1], sourced[2]) if sourced else (config, "")

@@ -10,6 +10,8 @@ from multimodal_uselecdeb.harness.fingerprint import Code, code_of, files_named_
 from multimodal_uselecdeb.harness.registry import ModelSpec
 from multimodal_uselecdeb.harness.trial import device_of, modalities_of, naming_settings, settings_of
 
+UNREAD = "unread-"  # opens a hash that stands for no code
+
 
 class Setup(NamedTuple):
     modalities: tuple[str, ...]
@@ -31,7 +33,7 @@ class Entrant:
     def __init__(self, spec: ModelSpec, setup: Setup) -> None:
         self.spec, self.setup = spec, setup
         # Code that cannot be read cannot be shown to be unchanged, so its results are never reused.
-        code = setup.code or Code(f"unread-{uuid.uuid4().hex}", {})
+        code = setup.code or Code(f"{UNREAD}{uuid.uuid4().hex}", {})
         revision = setup.settings.get("revision")
         self.identity: dict[str, Any] = {
             "model": spec.name,

@@ -100,6 +100,8 @@ def run_cells(
     cell_specs = [spec_of(cell) for cell in cells]
     specs = [spec for index, spec in enumerate(cell_specs) if spec not in cell_specs[:index]]
     folder = Path(out).expanduser()
+    if isinstance(save, bool):
+        raise UselecdebError('`save` is the folder for the models, as in save="models".')
     models_folder = None if save is None else Path(save).expanduser()
     for target in filter(None, (folder, models_folder)):
         check_writable(target)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, JsonValue, TypeAdapter, ValidationError
 
 from multimodal_uselecdeb.errors import UselecdebError
+from multimodal_uselecdeb.harness.context_form import ContextForm
 from multimodal_uselecdeb.harness.estimators import EstimatorModel
 from multimodal_uselecdeb.harness.protocol import Model
 from multimodal_uselecdeb.harness.registry import REGISTRY, ModelSpec, find_model, look_in_working_directory
@@ -30,6 +31,7 @@ class ModelFiles(NamedTuple):
 
     blueprint: Blueprint
     contents: dict[str, bytes]
+    context: ContextForm
 
 
 class UntrustedModelError(UselecdebError):
@@ -40,7 +42,7 @@ class UntrustedModelError(UselecdebError):
         )
 
 
-def files_of(model: Any, spec: ModelSpec, seed: int) -> tuple[ModelFiles, Model | None]:
+def files_of(model: Any, spec: ModelSpec, seed: int, context: ContextForm) -> tuple[ModelFiles, Model | None]:
     """With a model that is no baseline come its files read back, to be compared with it."""
     with scratch_folder() as folder, writing(folder):
         if hasattr(model, "save_to"):
@@ -51,7 +53,7 @@ def files_of(model: Any, spec: ModelSpec, seed: int) -> tuple[ModelFiles, Model 
         files = sorted(file for file in folder.rglob("*") if file.is_file())
         contents = {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
         twin = None if blueprint.factory in REGISTRY else restore(blueprint, folder, seed, trust=True)
-        return ModelFiles(blueprint, contents), twin
+        return ModelFiles(blueprint, contents, context), twin
 
 
 def restore(

@@ -15,7 +15,7 @@ from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.contest import Contest
 from multimodal_uselecdeb.harness.entrant import Entrant
 from multimodal_uselecdeb.harness.results import Experiment, Result, finished_result, result_path, save_result
-from multimodal_uselecdeb.harness.saved import is_saved, save_model
+from multimodal_uselecdeb.harness.saved import reuse_saved, save_model
 from multimodal_uselecdeb.harness.trial import Outcome, result_of
 from multimodal_uselecdeb.harness.workers import Place, WorkerLostError, Workers
 from multimodal_uselecdeb.progress import note
@@ -87,7 +87,7 @@ class Schedule:
                 continue
             self._locks[job] = lock
             result = finished_result(path := result_path(self._out, job.experiment, job.seed))
-            if result and (not self._save or is_saved(self._save, result)):
+            if result and (not self._save or reuse_saved(self._save, result)):
                 self._locks.pop(job).release()
                 note(f"{job}: macro-F1 {result.scores.macro.f1:.3f} (already done)")
                 yield result

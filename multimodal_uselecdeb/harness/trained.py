@@ -14,6 +14,7 @@ from multimodal_uselecdeb.corpus.configs import get_config
 from multimodal_uselecdeb.corpus.schema import SCHEMA
 from multimodal_uselecdeb.corpus.store import corpus_of
 from multimodal_uselecdeb.errors import UselecdebError
+from multimodal_uselecdeb.harness.context_form import ContextForm
 from multimodal_uselecdeb.harness.data import Split
 from multimodal_uselecdeb.harness.protocol import (
     ANNOTATIONS,
@@ -38,6 +39,7 @@ class TrainedModel:
     classes: tuple[str, ...]
     experiment: Experiment = field(repr=False)
     seed: int
+    context: ContextForm = field(repr=False)
 
     @property
     def modalities(self) -> tuple[str, ...]:
@@ -58,7 +60,8 @@ class TrainedModel:
         if not len(sentences):
             return np.empty((0, len(self.classes)))
         with memory_advice("Predict fewer sentences at once.", ON_CPU):
-            return np.asarray(self.model.predict_proba(self._inputs(sentences)), dtype=np.float64)
+            inputs = self.context.imposed_on(self._inputs(sentences))
+            return np.asarray(self.model.predict_proba(inputs), dtype=np.float64)
 
     def predict(self, sentences: Any) -> list[str]:
         """The name of each sentence's class."""

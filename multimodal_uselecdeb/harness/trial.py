@@ -16,6 +16,7 @@ from pydantic_core import to_json
 
 from multimodal_uselecdeb.audio.memory import OutOfMemoryError, memory_advice
 from multimodal_uselecdeb.errors import UselecdebError
+from multimodal_uselecdeb.harness.context_form import ContextForm
 from multimodal_uselecdeb.harness.data import Split
 from multimodal_uselecdeb.harness.metrics import score
 from multimodal_uselecdeb.harness.protocol import DEFAULT_MODALITIES, Examples, Inputs, Model, Probabilities
@@ -76,7 +77,7 @@ def attempt(spec: ModelSpec, seed: int, data: TrialData, saves: bool = False) ->
         predict_seconds=round(finished - fitted, 3),
         peak_memory=memory,
         hardware=hardware(device_of(settings_of(spec, model))),
-        saved=_saved(model, spec, seed, data.questions, probabilities) if saves else None,
+        saved=_saved(model, spec, seed, data, probabilities) if saves else None,
     )
 
 
@@ -88,13 +89,15 @@ def naming_settings(settings: Container[str]) -> AbstractContextManager[None]:
 
 
 def _saved(
-    model: Model, spec: ModelSpec, seed: int, questions: Inputs, probabilities: Probabilities
+    model: Model, spec: ModelSpec, seed: int, data: TrialData, probabilities: Probabilities
 ) -> ModelFiles | str:
     """Never raises: the run's result is kept whatever happens here."""
     try:
         with naming_settings(spec.parameters):
-            files, twin = files_of(model, spec, seed)
-            again = probabilities if twin is None else _as_array(twin.predict_proba(questions), spec.name)
+            files, twin = files_of(model, spec, seed, ContextForm.of(*data))
+            again = (
+                probabilities if twin is None else _as_array(twin.predict_proba(data.questions), spec.name)
+            )
         if twin is None or np.array_equal(again, probabilities):
             return files
         cause = "Read back, it predicts otherwise."

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import PositiveFloat
 from scipy.ndimage import uniform_filter1d
+from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -28,6 +29,8 @@ from multimodal_uselecdeb.storage import digest
 Table = NDArray[np.float64]
 
 _FOLDS = 5
+# The debates need about 25. Left alone, the number grows with the corpus, and the time faster than it.
+_MOST_ITERATIONS = 32
 _SECONDS_A_WORD = 0.33
 _TABLES_KEPT = 256
 _NEIGHBOURS = (-2, -1, 1, 2)
@@ -38,12 +41,12 @@ class Light:
     modalities = ("context", "annotations")
 
     def __init__(self, seed: int = 0, ridge: PositiveFloat = 4.0) -> None:
-        self._seed, self._ridge = seed, ridge
+        self._seed = seed
         self._vectorizer = make_union(
             TfidfVectorizer(analyzer=_word_grams, sublinear_tf=True, min_df=2),
             TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 5), sublinear_tf=True, min_df=3),
         )
-        self._linear = Ridge(ridge)
+        self._linear = Ridge(ridge, max_iter=_MOST_ITERATIONS)
         self._scaler, self._regression = StandardScaler(), LogisticRegression(C=0.05, max_iter=500)
         self._table = lru_cache(_TABLES_KEPT)(self._new_table)
 
@@ -58,7 +61,7 @@ class Light:
         # The second stage must see training sentences scored as unseen ones will be.
         unseen = np.empty(components.shape)
         for kept, held in KFold(_FOLDS, shuffle=True, random_state=self._seed).split(unseen):
-            unseen[held] = Ridge(self._ridge).fit(words[kept], components[kept]).predict(words[held])
+            unseen[held] = clone(self._linear).fit(words[kept], components[kept]).predict(words[held])
         self._unseen = {
             digest(transcript.text): (positions, unseen[rows])
             for transcript, rows, positions in by_transcript(train)
@@ -73,7 +76,9 @@ class Light:
             early_stopping=False,
             random_state=self._seed,
         ).fit(features, train.labels)
-        self._regression.fit(self._scaler.fit_transform(_squashed(features)), train.labels)
+        self._scaler.fit(_squashed(features))
+        self._scaler.scale_[self._scaler.scale_ < 1e-9] = 1  # a column that varies by rounding alone
+        self._regression.fit(self._scaler.transform(_squashed(features)), train.labels)
         self._decision = choose_decision(self.log_odds(validation), validation.labels)
         self.details = {"validation": self._decision._asdict()}
 
@@ -124,9 +129,12 @@ class Light:
         return np.asarray(self._linear.predict(self._vectorizer.transform(texts)))
 
     def _new_table(self, transcript: Transcript, scores: Table | None = None) -> Table:
-        scores = self._scores(transcript.text) if scores is None else scores
-        if trained_on := self._unseen.get(digest(transcript.text)):
-            scores[trained_on[0]] = trained_on[1]
+        trained_on, their_scores = self._unseen.get(digest(transcript.text), ([], 0))
+        if scores is None:
+            scores = np.empty((len(transcript.text), len(COMPONENTS)))
+            if len(others := np.delete(np.arange(len(scores)), trained_on)):
+                scores[others] = self._scores([transcript.text[at] for at in others])
+        scores[trained_on] = their_scores
         return _surroundings(transcript, scores)
 
 

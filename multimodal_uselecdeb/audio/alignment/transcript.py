@@ -1,50 +1,35 @@
 """A user's transcript as sentences, each with its speaker."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import ftfy
 import sentencex
 
+from multimodal_uselecdeb.audio.alignment.turns import NAME, is_in_capitals, turns_of
 from multimodal_uselecdeb.corpus.text import count_words, spoken_text
-from multimodal_uselecdeb.errors import UselecdebError
+from multimodal_uselecdeb.errors import UnknownNameError, UselecdebError
 
 Split = Literal["auto", "lines", "sentences"]
 
 MOST_BYTES = 1_000_000  # about 18 hours of speech
 
-_NAME = r"[^\W\d_][\w.'’-]{0,30}(?:,? [\w.'’-]{1,30}){0,4}"
-# At the start of a line or, where a line break was lost, after a sentence or a tag. "10:30" is none.
-_OPENING = re.compile(rf"(?:^|(?<=[.?!)\]] ))({_NAME}) ?(?:\([^()\n]{{1,40}}\) ?)?:(?!\d|//)", re.MULTILINE)
-_NO_NAMES = {
-    "First",
-    "Second",
-    "Third",
-    "Fourth",
-    "One",
-    "Two",
-    "Three",
-    "Finally",
-    "Look",
-    "Now",
-    "Remember",
-}
 _QUOTES = "\"'“”\u2018’"
 _WORDS_AT_ONCE, _WORDS_AROUND = 300, 40
 _STOP = re.compile(r"""[.?!…]["'”’)\]]*(?: |$)""")
-_TIME_STAMP = re.compile(r"^\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d+)? *--> *\d", re.MULTILINE)
+_TIME_STAMP = re.compile(r"^\[?\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d+)? *--> *\d", re.MULTILINE)
 _SYNC_MAP_ROW = re.compile(r"^f\d{6},\d", re.MULTILINE)
 _CLOCK = r"[(\[]?\d{1,2}:\d\d(?::\d\d)?(?:\.\d+)?[)\]]?"
 # How editors, captions and transcription services lay out a line, and the same as plain text.
 _LAYOUTS = {
     rf"^ *{_CLOCK}(?:[ \t]*(?:\n|\Z)|[ \t]+(?:- )?)": "",
     r"^ *(?:>>|[-*•]|\d{1,5}[.)])[ \t]+|^\d{1,5}\t": "",
-    rf"^\*\*({_NAME})(?::\*\*|\*\*:)": r"\1:",
-    rf"^({_NAME})(?:\t| {{2,8}}){_CLOCK} *$|^({_NAME})\t(?=\S)": r"\1\2: ",
+    rf"^\*\*({NAME})(?::\*\*|\*\*:)": r"\1:",
+    rf"^\[({NAME})\](?::| {_CLOCK} *$)": r"\1:",
+    rf"^({NAME})(?:\t| {{2,8}}){_CLOCK} *$|^({NAME})\t(?=\S)": r"\1\2: ",
 }
 _MARKUP = re.compile(r"""\s*(?:<(?:!doctype|html|\?xml)|[\[\s]{0,40}\{\s*")""", re.IGNORECASE)
 _TABLE_HEADER = re.compile(
@@ -82,14 +67,20 @@ def read_transcript(path: Path, split: Split = "auto") -> list[Sentence]:
 
 
 def parse_transcript(text: str, split: Split = "auto") -> list[Sentence]:
-    """With "auto", lines stay as they are unless they are wrapped, have turns or two sentences each."""
+    """With "auto", lines stay unless they are wrapped, have turns and stops, or two sentences each."""
+    if split not in get_args(Split):
+        raise UnknownNameError("split", split, get_args(Split))
     lines = [" ".join(line.split()) for line in _without_layout(text).splitlines()]
-    turns = _turns("\n".join(lines))
+    turns = turns_of("\n".join(lines))
     by_line = [Sentence(line, who) for who, said in turns for line in said.split("\n") if line]
     if split == "lines":
         return by_line
     by_sentence = [Sentence(each, who) for who, said in turns for each in split_sentences(said)]
-    is_running = len(turns) > 1 or len(by_sentence) >= 2 * len(by_line) or _is_wrapped(lines)
+    is_running = (
+        (len(turns) > 1 and _is_punctuated(lines))
+        or len(by_sentence) >= 2 * len(by_line)
+        or _is_wrapped(lines)
+    )
     return by_sentence if split == "sentences" or is_running else by_line
 
 
@@ -133,39 +124,12 @@ def _without_layout(text: str) -> str:
 
 
 def _is_wrapped(lines: list[str]) -> bool:
-    """In a text with stops, many lines break off where the next goes on in small letters."""
+    """In a text with stops, many lines break off where the next goes on in small letters, if it has any."""
     pairs = [(line, following) for line, following in pairwise(lines) if line and following]
-    broken = sum(not _STOP.search(line[-4:]) and following[0].islower() for line, following in pairs)
-    is_punctuated = sum(len(_STOP.findall(line)) for line in lines) >= len(pairs) / 10
-    return is_punctuated and broken >= max(len(pairs) / 4, 2)
+    has_no_case = is_in_capitals("".join(lines))
+    broken = sum(not _STOP.search(line[-4:]) and (has_no_case or after[0].islower()) for line, after in pairs)
+    return _is_punctuated(lines) and broken >= max(len(pairs) / 4, 2)
 
 
-def _turns(text: str) -> list[tuple[str | None, str]]:
-    """What comes before the first speaker's name, then each turn."""
-    candidates = []
-    position = 0
-    while found := _OPENING.search(text, position):
-        if is_candidate := _is_capitals(found[1]) or (_starts_line(found) and _is_title(found[1])):
-            candidates.append(found)
-        position = found.end() if is_candidate else found.start() + 1
-    # A line of speech can start like a name in small letters, so those count only where one recurs,
-    # or where the text opens with one that a second name or a second word bears out.
-    titles = Counter(found[1] for found in candidates if not _is_capitals(found[1]))
-    opens = bool(titles) and candidates[0][1] in titles and not text[: candidates[0].start()].strip()
-    takes_titles = max(titles.values(), default=0) > 1 or (opens and len(" ".join(titles).split()) > 1)
-    openings = [found for found in candidates if takes_titles or found[1] not in titles]
-    starts, ends = [0, *(found.end() for found in openings)], [*(found.start() for found in openings), None]
-    speakers = [None, *(found[1] for found in openings)]
-    return [(who, text[start:end].strip()) for who, start, end in zip(speakers, starts, ends, strict=True)]
-
-
-def _starts_line(found: re.Match[str]) -> bool:
-    return found.start() == 0 or found.string[found.start() - 1] == "\n"
-
-
-def _is_capitals(name: str) -> bool:
-    return re.sub(r"\b(?:Mc|Mac|Mrs?\.?|Ms\.?|Dr\.?) ?(?=[A-Z])", "", name).isupper()
-
-
-def _is_title(name: str) -> bool:
-    return name not in _NO_NAMES and all(word[0].isupper() or word.isdigit() for word in name.split())
+def _is_punctuated(lines: list[str]) -> bool:
+    return sum(len(_STOP.findall(line)) for line in lines) >= sum(map(bool, lines)) / 10

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from multimodal_uselecdeb.corpus.own.reading import Sentence
 
-# So many fewer changes of label than chance would give, with each label in one run, mean a sorted table.
-_SORTED_SHORTFALL = 8
+# A sorted table has this many fewer changes of label than chance would give, and at most this share of them.
+# The debates, in the order in which they were said, have over two thirds.
+_SORTED_SHORTFALL, _SORTED_SHARE = 8, 0.2
 
 
 class Documents(NamedTuple):
@@ -38,11 +39,12 @@ def documents_of(sentences: list[Sentence]) -> Documents:
 
 
 def _sorted_by_label(documents: list[list[Sentence]]) -> bool:
-    shortfall = 0.0
+    """Also where rows were added later, or sorted by speaker or split first."""
+    fewest = found = by_chance = 0.0
     for document in documents:
         labels = [each.label for each in document if each.label]
-        counts, changes = Counter(labels), sum(one != other for one, other in pairwise(labels))
-        if labels and changes >= len(counts):
-            return False
-        shortfall += sum(count * (1 - count / len(labels)) for count in counts.values()) - changes
-    return shortfall >= _SORTED_SHORTFALL
+        counts = Counter(labels)
+        fewest += max(len(counts) - 1, 0)
+        found += sum(one != other for one, other in pairwise(labels))
+        by_chance += sum(count * (1 - count / len(labels)) for count in counts.values())
+    return by_chance - found >= _SORTED_SHORTFALL and found - fewest <= _SORTED_SHARE * (by_chance - fewest)

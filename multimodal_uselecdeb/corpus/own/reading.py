@@ -171,7 +171,8 @@ def _line(cell: str, role: str, most: int) -> str:
 
 @lru_cache(maxsize=1024)
 def _name(cell: str, role: str) -> str:
-    return "" if cell.casefold() in NOTHING else sys.intern(_line(cell, role, MAX_PATH))
+    is_name = cell in ("Nat", "Nan", "Na")  # no program writes its mark for nothing in this way
+    return "" if cell.casefold() in NOTHING and not is_name else sys.intern(_line(cell, role, MAX_PATH))
 
 
 @lru_cache(maxsize=1024)
