@@ -62,11 +62,10 @@ def analyze(
         with needing_extra("audio", _PURPOSE):
             from multimodal_uselecdeb.analysis import listening
         seconds = listening.seconds_of(recording)
+    model = model or DEFAULT_MODELS
     choices = model if isinstance(model, Sequence) and not isinstance(model, str) else [model]
     with showing_progress() if progress else nullcontext():
-        labeller = choose_models(
-            choices if model else DEFAULT_MODELS, has_recording=bool(recording), device=device, trust=trust
-        )
+        labeller = choose_models(choices, has_recording=bool(recording), device=device, trust=trust)
         with needing_extra("audio", _PURPOSE):
             if recording and transcript:
                 aligner = aligner or listening.DEFAULT_ALIGNER
