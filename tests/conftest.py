@@ -27,6 +27,7 @@ os.environ |= {
     "HF_HOME": f"{_scratch.name}/hf",
     "HF_HUB_OFFLINE": "1",
     "no_proxy": "127.0.0.1",
+    "RAY_AUTH_TOKEN": "made-up-for-the-tests",  # Ray reads it once in a process
 }
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

@@ -81,14 +81,13 @@ def test_a_second_command_says_that_it_waits(tmp_path, monkeypatch, caplog):
     assert order == ["first", "second"]
 
 
-def test_a_search_stops_at_a_full_disk(folder, monkeypatch):
+def test_a_search_stops_at_a_full_disk(folder):
     from multimodal_uselecdeb.studies.search import tune
 
     def fill(event, path):
         if path.name.endswith(".partial") and event == "open" and any(path.parent.glob("trial-0.json")):
             raise OSError(errno.ENOSPC, "full")
 
-    monkeypatch.setenv("RAY_AUTH_TOKEN", "made-up-for-the-tests")
     (folder / "tuned.py").write_text(
         "class Tuned:\n"
         "    search_space = {'share': (0.1, 0.9)}\n"

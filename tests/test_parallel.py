@@ -93,7 +93,6 @@ class Log:
 def log(folder, tmp_path, monkeypatch):
     (folder / "mine.py").write_text(MODEL.format(log=str(tmp_path)))
     (folder / "beside.py").write_text("CUT = 9.0")
-    monkeypatch.setenv("RAY_AUTH_TOKEN", "made-up-for-the-tests")
     return Log(tmp_path)
 
 
