@@ -29,6 +29,7 @@ from multimodal_uselecdeb.storage import digest
 Table = NDArray[np.float64]
 
 _FOLDS = 5
+_LARGE = 50_000  # sentences, past which the ridges outgrow the CPU's cache and two folds have to do
 # The debates need about 25. Left alone, the number grows with the corpus, and the time faster than it.
 _MOST_ITERATIONS = 32
 _SECONDS_A_WORD = 0.33
@@ -60,7 +61,8 @@ class Light:
         self._linear.fit(words, components)
         # The second stage must see training sentences scored as unseen ones will be.
         unseen = np.empty(components.shape)
-        for kept, held in KFold(_FOLDS, shuffle=True, random_state=self._seed).split(unseen):
+        folds = _FOLDS if len(train) < _LARGE else 2
+        for kept, held in KFold(folds, shuffle=True, random_state=self._seed).split(unseen):
             unseen[held] = clone(self._linear).fit(words[kept], components[kept]).predict(words[held])
         self._unseen = {
             digest(transcript.text): (positions, unseen[rows])
