@@ -3,6 +3,8 @@
 import base64
 import hashlib
 
+FORMULA_STARTS = ("=", "+", "-", "@")
+
 
 def policy_hash(text: str) -> str:
     """For a page's security policy, which lets only its own script and style run."""
@@ -11,4 +13,4 @@ def policy_hash(text: str) -> str:
 
 def inert(text: str) -> str:
     """Not a formula to a spreadsheet."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return f"'{text}" if text.lstrip().startswith(FORMULA_STARTS) else text

@@ -71,8 +71,7 @@ def _in_folder(folder: Path) -> dict[Path, Experiment]:
         raise UnknownNameError("model or folder", str(folder), model_descriptions())
     latest_first = sorted(current_models(folder).items(), key=lambda item: -item[1].seed)
     firsts = {saved.experiment.key: (path, saved.experiment) for path, saved in latest_first}
-    if not (found := dict(sorted(firsts.values()))):
-        raise UselecdebError(f"{folder} holds no saved model. Name a folder that `run --save` wrote.")
+    found = dict(sorted(firsts.values()))
     if any(sum(made.task == task for made in found.values()) > 1 for task in TASKS):
         lines = [f"{folder} holds several models. Give --model once for each task, from these:"]
         usable = (str(path) for path, made in found.items() if made.task in TASKS)

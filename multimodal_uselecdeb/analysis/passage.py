@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import accumulate, groupby
 from pathlib import Path
 from typing import Any
@@ -41,7 +42,7 @@ class Passage:
         ]
 
     def inputs(self, modalities: Sequence[str], rows: Sequence[int]) -> Inputs:
-        whole, columns = self._columns(), {}
+        whole, columns = self._columns, {}
         for modality in modalities:
             if kind_of(modality) in HEARD and modality not in self._heard:
                 self._heard[modality] = self._hear(modality)
@@ -50,6 +51,7 @@ class Passage:
                 columns[name] = _stacked(name, [column[row] for row in rows])
         return Inputs(columns, len(rows))
 
+    @cached_property
     def _columns(self) -> dict[str, Any]:
         # Word processors curl quotes, and 97% of the corpus's are straight.
         texts = tuple(uncurl_quotes(each.text) for each in self.sentences)

@@ -143,6 +143,10 @@ def check_fit(model: str, modalities: Sequence[str], config: Config, task: Task)
     if task.name not in config.tasks:
         only = config.tasks[0]
         raise UselecdebError(f"Config {config.name!r} marks {_MARKED[only]} only, so its task is {only!r}.")
+    check_readable(model, modalities, config)
+
+
+def check_readable(model: str, modalities: Sequence[str], config: Config) -> None:
     for modality, what in config.lacks:
         if modality in modalities:
             raise UselecdebError(f"Model {model!r} reads {what}.")

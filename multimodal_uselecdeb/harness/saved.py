@@ -95,7 +95,8 @@ def saved_models(root: str | Path) -> dict[Path, SavedModel]:
 
 def current_models(root: str | Path) -> dict[Path, SavedModel]:
     """Where a model was run again after an edit, only the seeds of its last run."""
-    found = saved_models(root)
+    if not (found := saved_models(root)):
+        raise UselecdebError(f"{root} holds no saved model. Name a folder that `run --save` wrote.")
     in_order = sorted(found.values(), key=lambda record: record.last_run)
     keys = {(e.model, e.task, e.config, e.audio): e.key for e in (each.experiment for each in in_order)}
     return {path: record for path, record in found.items() if record.experiment.key in keys.values()}
@@ -117,8 +118,6 @@ def load_model(
     A model with code of its own needs `trust` unless it was saved from this cache, and the code is unchanged.
     """
     found = current_models(folder)
-    if not found:
-        raise UselecdebError(f"{folder} holds no saved model. Name a folder that `run --save` wrote.")
     if model and all(record.experiment.model != model for record in found.values()):
         found = _only(found, "model", model, lambda record: _base_name(record.experiment))
         model = None

@@ -15,7 +15,7 @@ from multimodal_uselecdeb.corpus.schema import SCHEMA
 from multimodal_uselecdeb.corpus.store import corpus_of
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.context_form import ContextForm
-from multimodal_uselecdeb.harness.data import Split
+from multimodal_uselecdeb.harness.data import Split, check_readable
 from multimodal_uselecdeb.harness.protocol import (
     ANNOTATIONS,
     MODALITIES,
@@ -99,9 +99,7 @@ class TrainedModel:
         config, table = get_config(name), dataset.with_format("arrow")[:]
         for name in sorted(_needed_columns(self.modalities) - set(table.column_names)):
             raise UselecdebError(f"The dataset has no column {name!r}, which this model needs.")
-        for modality, what in config.lacks:
-            if modality in self.modalities:
-                raise UselecdebError(f"{self.experiment.model!r} reads {what}.")
+        check_readable(self.experiment.model, self.modalities, config)
         hears = listens(self.modalities)
         sound = Sound(config, get_source(source or str(self.experiment.audio))) if hears else None
         if sound and not (has_audio := sound.has(table["id"])).all():

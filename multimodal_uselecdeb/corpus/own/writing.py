@@ -9,6 +9,7 @@ from multimodal_uselecdeb.corpus.configs import SPLITS, Config
 from multimodal_uselecdeb.corpus.own.reading import UNUSED
 from multimodal_uselecdeb.corpus.own.store import manifest_of, open_own
 from multimodal_uselecdeb.errors import UselecdebError
+from multimodal_uselecdeb.pages import FORMULA_STARTS
 from multimodal_uselecdeb.storage import write_atomically
 
 _COPIED = ("speaker", "recording", "start", "end", "text")
@@ -44,4 +45,4 @@ def write_table(config: Config, path: Path) -> None:
 
 def _guarded(value: object) -> object:
     """A space keeps a spreadsheet from running the text as a formula, and is dropped when it is read."""
-    return f" {value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@")) else value
+    return f" {value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
