@@ -167,7 +167,7 @@ def prepared(tmp_path_factory):
         patch.chdir(root / "reader")
         call(app, ["uselecdeb", "build"])
         yield root / "reader"
-    hub.resolve_revision.cache_clear()
+    hub._commit.cache_clear()
 
 
 @pytest.fixture

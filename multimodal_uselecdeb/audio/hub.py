@@ -18,14 +18,25 @@ from multimodal_uselecdeb.errors import UselecdebError
 _NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 
 
-@cache
 def resolve_revision(name: str, revision: str) -> str | None:
     """The commit that a branch or tag stands at, fixed for this process. A folder has none."""
+    if not Path(name).is_dir():
+        return _commit(name, revision)
+    _config_file(name, revision)
+    return None
+
+
+@cache
+def _commit(name: str, revision: str) -> str:
+    return _config_file(name, revision).parent.name
+
+
+def _config_file(name: str, revision: str) -> Path:
     with loading(name):
         config = transformers.utils.cached_file(name, transformers.CONFIG_NAME, revision=revision)
     if config is None:
         raise UselecdebError(f"{name!r} has no {transformers.CONFIG_NAME}, so it is not a pretrained model.")
-    return None if Path(name).is_dir() else Path(config).parent.name
+    return Path(config)
 
 
 @contextmanager

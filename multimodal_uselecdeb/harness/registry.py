@@ -3,7 +3,6 @@
 import inspect
 import os
 import pkgutil
-import sys
 from collections.abc import Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
@@ -15,6 +14,7 @@ from pydantic import PydanticSchemaGenerationError, TypeAdapter, ValidationError
 
 from multimodal_uselecdeb.errors import UnknownNameError, UselecdebError, needing_extra
 from multimodal_uselecdeb.harness.estimators import EstimatorFactory, EstimatorModel, is_estimator
+from multimodal_uselecdeb.harness.own_modules import import_own
 from multimodal_uselecdeb.harness.protocol import Factory, Model
 
 
@@ -127,9 +127,9 @@ def find_model(model: str | Factory) -> ModelSpec:
     if targets := _installed().get(model):
         if len(targets) > 1:
             raise UselecdebError(f"Several packages install a model {model!r}. Name {' or '.join(targets)}.")
-        return _spec(model, _import_own(targets[0]), targets[0])
+        return _spec(model, import_own(targets[0]), targets[0])
     if ":" in model and not Path(model).is_absolute():
-        return _spec(model, _import_own(model), model)
+        return _spec(model, import_own(model), model)
     if "/" in model or os.sep in model:
         return replace(find_model("bert").with_settings({"encoder": model}), fixed=("encoder",))
     raise UnknownNameError("model", model, model_descriptions())
@@ -158,20 +158,6 @@ def _spec(name: str | None, factory: Any, path: str | None) -> ModelSpec:
     if not callable(factory) or not hasattr(factory, "__qualname__"):
         raise UselecdebError(f"Give a class or a function that makes the model, not {factory!r}.")
     return ModelSpec(name or f"{factory.__module__}:{factory.__qualname__}", factory)
-
-
-def look_in_working_directory() -> None:
-    """For modules. A console script, unlike `python -m`, does not."""
-    if os.curdir not in sys.path:
-        sys.path.append(os.curdir)
-
-
-def _import_own(name: str) -> Any:
-    look_in_working_directory()
-    try:
-        return pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise UselecdebError(f"Cannot import model {name!r}: {error}.") from error
 
 
 def _import_registered(name: str) -> Factory:

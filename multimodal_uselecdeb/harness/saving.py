@@ -11,8 +11,9 @@ from pydantic import BaseModel, JsonValue, TypeAdapter, ValidationError
 from multimodal_uselecdeb.errors import UselecdebError
 from multimodal_uselecdeb.harness.context_form import ContextForm
 from multimodal_uselecdeb.harness.estimators import EstimatorModel
+from multimodal_uselecdeb.harness.own_modules import look_in_working_directory
 from multimodal_uselecdeb.harness.protocol import Model
-from multimodal_uselecdeb.harness.registry import REGISTRY, ModelSpec, find_model, look_in_working_directory
+from multimodal_uselecdeb.harness.registry import REGISTRY, ModelSpec, find_model
 from multimodal_uselecdeb.storage import scratch_folder, writing
 
 _OBJECT_FILE = "model.skops"
@@ -128,7 +129,7 @@ def _read_object(folder: Path, trust: bool, device: str | None) -> Model:
     foreign = [name for name in types if name != f"{EstimatorModel.__module__}.{EstimatorModel.__name__}"]
     if foreign and not trust:
         raise UntrustedModelError(folder, foreign)
-    look_in_working_directory()
+    look_in_working_directory(foreign)
     model = skops.load(folder / _OBJECT_FILE, trusted=types)
     restored: Model = _replacing(model, StoredTensor, lambda stored: stored.tensor(device))
     return restored
