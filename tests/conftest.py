@@ -122,6 +122,13 @@ def encoder_folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def whisper(tmp_path_factory):
+    from tiny_whisper import save_whisper
+
+    return save_whisper(tmp_path_factory.mktemp("whisper"))
+
+
+@pytest.fixture(scope="session")
 def spoken_home(tmp_path_factory):
     """A cache with the sample corpus in a voice, which is spoken once."""
     import multimodal_uselecdeb as mu

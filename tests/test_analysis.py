@@ -13,7 +13,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from page_picture import chromium, find_chromium
 from sounds import write_sound
-from tiny_whisper import save_whisper
 from tones import perform, save_tone_model, silence
 from typer.testing import CliRunner
 
@@ -62,11 +61,6 @@ def saved(tmp_path_factory):
 @pytest.fixture(scope="module")
 def aligner(tmp_path_factory):
     return save_tone_model(tmp_path_factory.mktemp("tones"))
-
-
-@pytest.fixture(scope="module")
-def whisper(tmp_path_factory):
-    return save_whisper(tmp_path_factory.mktemp("whisper"))
 
 
 @pytest.fixture(scope="module")

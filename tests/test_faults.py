@@ -10,18 +10,15 @@ from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
-import numpy as np
 import pyarrow.parquet as pq
 import pytest
 import yaml
 from faults import before_each_change, damage, failing, read_only, restore
+from made_up_audio import LISTENERS, read_heard, store_features, store_heard
 
 import multimodal_uselecdeb as mu
 from multimodal_uselecdeb import storage
-from multimodal_uselecdeb.audio.jobs import Job, run_jobs
-from multimodal_uselecdeb.audio.layout import ClipFeatures
-from multimodal_uselecdeb.audio.sources import get_source
-from multimodal_uselecdeb.audio.store import FeatureStore
+from multimodal_uselecdeb.audio import making
 from multimodal_uselecdeb.corpus import sources
 from multimodal_uselecdeb.folder import build_folder
 from multimodal_uselecdeb.harness.leaderboard import write_leaderboard
@@ -40,28 +37,22 @@ def build():
     return rows.to_list(), rows._fingerprint, {file: file_sha256(Path(file)) for file in files}
 
 
-def store_features():
-    """Of made-up sound."""
-    store = FeatureStore("sample", get_source("original"))
-
-    def job(slot):
-        frames = np.random.default_rng(0).random((len(slot.sentences), 3, 45), np.float32)
-        features = {
-            row["id"]: ClipFeatures(each, each.ravel()[:64], "ok")
-            for row, each in zip(slot.sentences, frames, strict=True)
-        }
-        return Job(slot, {"made": "up"}, lambda: features)
-
-    assert not run_jobs(store, list(map(job, store.slots.values())), workers=1)
-    return store
-
-
 def heard():
     return mu.load("sample", audio="original", split="test").shuffle(0, keep_in_memory=True).to_list()
 
 
 def features():
     return store_features().parts(), build(), heard()
+
+
+def speech_models():
+    store = store_features()
+    with mock.patch.object(making, "_AT_ONCE", 30):  # so that a debate takes several files
+        for kind in LISTENERS:
+            store_heard(store, kind)
+    found = [read_heard(store, kind) for kind in LISTENERS]
+    assert [len(each) for each in found] == [len(store.sentences)] * 2
+    return found
 
 
 def own_table():
@@ -109,6 +100,7 @@ def analysed():
 JOBS = {
     "build": build,
     "features": features,
+    "speech models": speech_models,
     "own table": own_table,
     "run": run,
     "submit": submit,
@@ -132,6 +124,8 @@ def trial(request, world, tmp_path, monkeypatch):
     job, states = JOBS[request.param], []
     if job is not build:
         mu.load("sample")
+    if job is speech_models:
+        store_features()
     if job is submit:
         submit("other")
 

@@ -9,7 +9,6 @@ import soxr
 import torch
 import transformers
 from sounds import glide, write_sound
-from tiny_whisper import save_whisper
 
 import multimodal_uselecdeb as mu
 from multimodal_uselecdeb.audio import makers, recognition, voices
@@ -48,11 +47,6 @@ def save_wav2vec2(path, seed=0, rate=16000):
 @pytest.fixture(scope="module")
 def wav2vec2(tmp_path_factory):
     return save_wav2vec2(tmp_path_factory.mktemp("wav2vec2"))
-
-
-@pytest.fixture(scope="module")
-def whisper(tmp_path_factory):
-    return save_whisper(tmp_path_factory.mktemp("whisper"))
 
 
 def noise(samples, seed=0):
