@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from stored_models import STORED, inputs
+from stored_release import STORED, contents, predictions
 
 import multimodal_uselecdeb as mu
 
@@ -16,12 +16,14 @@ def test_this_release_is_among_the_stored():
 
 
 @pytest.mark.parametrize("archive", sorted(STORED.glob("*.tar.xz")), ids=lambda path: path.name)
-def test_a_releases_models_and_results_still_open(archive, folder, cli):
+def test_what_a_release_stored_still_opens(archive, folder, monkeypatch):
     with tarfile.open(archive) as files:
         files.extractall(filter="data")
-    expected = json.loads(Path("expected.json").read_text())
-    assert len(expected) >= 10
-    for path, probabilities in expected.items():
-        found = mu.load_model(path, device="cpu").predict_proba(inputs())
-        np.testing.assert_allclose(found, probabilities, atol=1e-5, err_msg=path)
-    assert f"{len(expected)} runs" in cli("verify", "runs").stdout
+    monkeypatch.setenv("USELECDEB_HOME", str(folder / "cache"))
+    expected, found = json.loads(Path("expected.json").read_text()), predictions()
+    assert len(found) >= 10 and found.keys() == expected["predictions"].keys()
+    for path, probabilities in expected["predictions"].items():
+        np.testing.assert_allclose(found[path], probabilities, atol=1e-5, err_msg=path)
+    assert contents() == expected["contents"]
+    verification = mu.verify("runs")
+    assert (verification.runs, verification.problems) == (len(expected["contents"]["scores"]), [])
