@@ -191,6 +191,19 @@ def test_a_module_edited_since_its_import_leaves_no_result_to_reuse(run, tmp_pat
     assert run("edited:make", settings={"size": "2"})[0].key != old_code.key
 
 
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_module_saved_just_before_python_starts_counts_as_read(python, folder, is_edited):
+    (folder / "fresh.py").write_text("class Model: pass")
+    code = f"""
+import os, time, fresh
+time.sleep(0.1)
+if {is_edited}: os.utime("fresh.py")
+from multimodal_uselecdeb.harness.fingerprint import code_of
+print(code_of(fresh.Model, ["fresh"]) is None)
+"""
+    assert python("-c", code).stdout.strip() == str(is_edited)
+
+
 def test_a_scripts_factory_is_never_reused(python, folder):
     (folder / "script.py").write_text("""
 import shutil

@@ -3,6 +3,7 @@
 import ast
 import os
 import sys
+import time
 from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cache
 from importlib import metadata
@@ -38,7 +39,7 @@ def code_of(factory: Factory, imported_earlier: Container[str]) -> Code | None:
     source = getattr(sys.modules.get(home), "__file__", None)
     if home == "__main__" or not is_top_level or not source or not Path(source).is_file():
         return None
-    started = psutil.Process().create_time()
+    started = _process_start()
     own_package = home.partition(".")[0]
     checksums = {}
     libraries: dict[str, str] = {}
@@ -72,6 +73,15 @@ def files_named_by(settings: Mapping[str, Any]) -> dict[str, str]:
         if files := sorted(file for path in paths for file in [path, *path.rglob("*")] if file.is_file()):
             stamps[name] = digest([(file, file.stat().st_size, file.stat().st_mtime_ns) for file in files])
     return stamps
+
+
+def _process_start() -> float:
+    started: float = psutil.Process().create_time()
+    if sys.platform == "linux":
+        # It counts from a boot time rounded down, so a file saved up to a second before would seem newer.
+        uptime = time.clock_gettime(time.CLOCK_BOOTTIME)
+        started += time.time() - uptime - psutil.boot_time() + 1 / os.sysconf("SC_CLK_TCK")
+    return started
 
 
 def _imported_names(source: bytes, package: str) -> Iterator[str]:
