@@ -6,6 +6,7 @@ import numpy as np
 import transformers
 from numpy.typing import NDArray
 
+from multimodal_uselecdeb.audio.cpu_linear import fast_linear
 from multimodal_uselecdeb.audio.layout import SAMPLE_RATE, Samples
 from multimodal_uselecdeb.audio.speech_models import WINDOW_SECONDS, SpeechModel
 from multimodal_uselecdeb.errors import UselecdebError
@@ -44,7 +45,7 @@ class SpeechEncoder:
         # values. Each window is filled up to a whole frame instead, and only equal lengths share a batch.
         lengths = [self._padded_to or self._steps(window) * self._step for _, window in windows]
         pooled = {}
-        with self._speech.running():
+        with self._speech.running(), fast_linear(self._speech.device):
             for batch in self._speech.batches(lengths, equal=True):
                 length, own = lengths[batch[0]], [windows[place][1] for place in batch]
                 inputs = self._speech.inputs([np.pad(window, (0, length - len(window))) for window in own])

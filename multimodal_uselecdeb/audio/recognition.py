@@ -7,6 +7,7 @@ import numpy as np
 import torch
 import transformers
 
+from multimodal_uselecdeb.audio.cpu_linear import fast_linear
 from multimodal_uselecdeb.audio.hub import loading
 from multimodal_uselecdeb.audio.layout import SAMPLE_RATE, Samples
 from multimodal_uselecdeb.audio.speech_models import WINDOW_SECONDS, SpeechModel
@@ -62,7 +63,7 @@ class Recogniser:
         ]
         texts: dict[int, str] = {}
         # `loading` also quiets the library's advice on each call of `generate`.
-        with whisper.running(), loading(self._name, _ROLE):
+        with whisper.running(), fast_linear(whisper.device), loading(self._name, _ROLE):
             for batch in whisper.batches([len(window) for _, window in windows], equal=False):
                 texts.update(zip(batch, self._decode([windows[each][1] for each in batch]), strict=True))
         words: list[list[str]] = [[] for _ in clips]

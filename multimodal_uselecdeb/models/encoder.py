@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from multimodal_uselecdeb.audio.cpu_linear import fast_linear
 from multimodal_uselecdeb.models.packing import NO_SENTENCE, Packed, PackedText
 from multimodal_uselecdeb.models.ragged import Encoding, Ragged
 
@@ -29,7 +30,7 @@ class TokenEncoder(nn.Module):
     def forward(self, cells: torch.Tensor) -> torch.Tensor:
         # With bf16 weights, autocast would only add casts around each normalisation.
         casts = torch.is_autocast_enabled(cells.device.type) and self.model.dtype == torch.float32
-        with torch.autocast(cells.device.type, torch.bfloat16, enabled=casts):
+        with torch.autocast(cells.device.type, torch.bfloat16, enabled=casts), fast_linear(cells.device):
             return self._packed(cells) if self.packs else self._padded(cells)
 
     def _padded(self, cells: torch.Tensor) -> torch.Tensor:
