@@ -1,4 +1,4 @@
-"""CPU seconds and peak memory of whole commands, each a new process, as Markdown tables."""
+"""Seconds and peak memory of whole commands, each a new process, as Markdown tables."""
 
 import csv
 import random
@@ -6,6 +6,9 @@ import shlex
 import shutil
 import sys
 import tempfile
+import wave
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Annotated
@@ -14,6 +17,8 @@ import typer
 from timing import USELECDEB, timed_process
 
 SENTENCES_A_DOCUMENT = 700
+SIZES = (300, 30_000, 300_000)
+Rows = Annotated[list[int] | None, typer.Argument(help="300, 30,000 and 300,000 by default.")]
 _MU = "python -c 'import multimodal_uselecdeb as mu; {}'"
 _TABLE = "--config t.csv"
 # In order: later ones use what earlier ones leave.
@@ -33,6 +38,24 @@ ON_A_TABLE = {
     "`breakdown`": f"breakdown light {_TABLE} --in runs",
     "`leaderboard --html`": "leaderboard runs --html site",
 }
+_NETWORK = f"{_TABLE} --seeds 1 --set epochs=1"
+WITH_NETWORKS = {
+    "`features --audio original`": f"features --audio original {_TABLE} --jobs 1",
+    "`run audio`": f"run audio {_NETWORK} --audio original",
+    "`run bert`": f"run bert {_NETWORK} --set encoder=./encoder",
+    "`run context`": f"run context {_NETWORK} --set encoder=./encoder",
+    "`tune bert`, two trials": f"tune bert {_TABLE} --trials 2 --set epochs=1 --set encoder=./encoder"
+    " --set batch_size=32 --set trainable=true",
+}
+# In a process of its own: a child's peak memory counts that of its parent.
+_SMALL_ENCODER = """
+import csv, transformers as t
+words = {word for row in csv.reader(open("t.csv")) for word in row[0].lower().strip(".").split()}
+words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", ".", *sorted(words)]
+t.BertTokenizer(vocab={word: index for index, word in enumerate(words)}).save_pretrained("encoder")
+sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1}
+t.BertModel(t.BertConfig(vocab_size=len(words), **sizes)).save_pretrained("encoder")
+"""
 ON_THE_BENCHMARK = {
     "`list`": "list",
     "`quickstart`, from nothing": "quickstart",
@@ -66,16 +89,28 @@ def sentences(count: int) -> list[str]:
     ]
 
 
-def write_table(path: Path, rows: int, has_documents: bool) -> None:
+def write_table(folder: Path, rows: int, columns: int = 6, seconds: float = 6) -> None:
     draw = random.Random(0)
-    with path.open("w", newline="") as file:
+    with (folder / "t.csv").open("w", newline="") as file:
         writer = csv.writer(file)
-        columns = slice(None if has_documents else 5)
-        writer.writerow(["text", "label", "speaker", "start", "end", "document"][columns])
+        writer.writerow(["text", "label", "speaker", "start", "end", "document", "recording"][:columns])
         for row, text in enumerate(sentences(rows)):
             document, place = divmod(row, SENTENCES_A_DOCUMENT)
             label = draw.choice(("claim", "premise", "other"))
-            writer.writerow([text, label, place // 9 % 2, place * 6, place * 6 + 5.5, document][columns])
+            times = [round(at * seconds, 3) for at in (place, place + 11 / 12)]
+            writer.writerow([text, label, place // 9 % 2, *times, document, f"{document}.wav"][:columns])
+
+
+def write_heard_table(folder: Path, rows: int) -> None:
+    """Each document's recording is the same noise, and each sentence has a quarter of a second of it."""
+    write_table(folder, rows, columns=7, seconds=0.25)
+    with wave.open(str(folder / "0.wav"), "wb") as noise:
+        noise.setparams((1, 2, 22050, 0, "NONE", ""))
+        noise.writeframes(random.Random(0).randbytes(2 * 22050 * SENTENCES_A_DOCUMENT // 4))
+    for document in range(1, rows // SENTENCES_A_DOCUMENT + 1):
+        (folder / f"{document}.wav").hardlink_to(folder / "0.wav")
+    timed_process([sys.executable, "-c", _SMALL_ENCODER], folder)
+    timed_process([*USELECDEB, "corpus", "t.csv"], folder)
 
 
 def write_guesses(folder: Path) -> None:
@@ -89,29 +124,40 @@ def cost(command: str, folder: Path) -> str:
     spent = timed_process(
         [sys.executable, *rest] if first == "python" else [*USELECDEB, first, *rest], folder
     )
-    figure = f"{spent.cpu_seconds:.1f} s, {spent.megabytes:,.0f} MB"
+    # Ray's workers are not waited for, so their CPU time is counted nowhere.
+    seconds = spent.seconds if first == "tune" else spent.cpu_seconds
+    figure = f"{seconds:.1f} s, {spent.megabytes:,.0f} MB"
     print(command, figure, file=sys.stderr)
     return figure
 
 
-@app.command()
-def table(
-    rows: Annotated[list[int] | None, typer.Argument(help="300, 30,000 and 300,000 by default.")] = None,
-    documents: bool = True,
+def print_costs(
+    commands: Mapping[str, str], sizes: Sequence[int], write: Callable[[Path, int], None]
 ) -> None:
-    """On a user's table of made-up sentences, at several sizes."""
     columns = []
-    for size in rows or (300, 30_000, 300_000):
+    for size in sizes:
         with tempfile.TemporaryDirectory() as scratch:
             folder, figures = Path(scratch), [f"{size:,} rows"]
-            write_table(folder / "t.csv", size, documents)
-            for command in ON_A_TABLE.values():
+            write(folder, size)
+            for command in commands.values():
                 if command.startswith("submit"):
                     write_guesses(folder)
                 figures.append(cost(command, folder))
             columns.append(figures)
-    for line in zip(["", *ON_A_TABLE], *columns, strict=True):
+    for line in zip(["", *commands], *columns, strict=True):
         print(f"| {' | '.join(line)} |")
+
+
+@app.command()
+def table(rows: Rows = None, documents: bool = True) -> None:
+    """On a user's table of made-up sentences, at several sizes."""
+    print_costs(ON_A_TABLE, rows or SIZES, partial(write_table, columns=6 if documents else 5))
+
+
+@app.command()
+def networks(rows: Rows = None) -> None:
+    """With a tiny encoder and short sounds, so that all but the arithmetic shows."""
+    print_costs(WITH_NETWORKS, rows or SIZES, write_heard_table)
 
 
 @app.command()
