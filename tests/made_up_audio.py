@@ -1,5 +1,6 @@
 """Features, embeddings and recognised text of the sample, made by no library that could change."""
 
+import hashlib
 from unittest import mock
 
 import numpy as np
@@ -15,12 +16,13 @@ from multimodal_uselecdeb.audio.store import FeatureStore
 MODEL = f"made/up@{'0' * 40}"
 LISTENERS = {
     "speech": lambda clips: [clip[:8].reshape(2, 4).astype(np.float16) for clip in clips],
-    "recognised": lambda clips: [f"Número {clip[0]:.0f}." for clip in clips],
+    "recognised": lambda clips: [f"Números {clip[:4].tolist()}." for clip in clips],
 }
 
 
 def sound_of(id_):
-    return np.arange(135, dtype=np.float32) + sum(id_.encode()) % 97
+    """Each sentence's own, so that a row in the wrong place shows."""
+    return np.frombuffer(hashlib.shake_128(id_.encode()).digest(135), np.uint8).astype(np.float32)
 
 
 def jobs_of(store):

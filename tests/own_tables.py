@@ -17,6 +17,11 @@ def example_rows(*columns, **labels):
     return [{name: row[name] for name in columns or row} for row in rows]
 
 
+def numbered_rows():
+    labels = ("other", "claim", "premise")
+    return [{"text": f"Sentence {at} is here.", "label": labels[at % 3]} for at in range(90)]
+
+
 def write(path, rows):
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import own_tables
 from made_up_audio import LISTENERS, read_heard, store_features, store_heard
 from tiny_models import save_encoder
 
@@ -97,8 +98,7 @@ def save_models():
 def write():
     settings = save_models()
     tune("bert", config="sample", settings=settings, trials=3)
-    rows = (f"Sentence {at} is here.,{('other', 'claim', 'premise')[at % 3]}\n" for at in range(90))
-    Path("mine.csv").write_text("text,label\n" + "".join(rows))
+    own_tables.write("mine.csv", own_tables.numbered_rows())
     mu.run("random", config="mine.csv", seeds=1)
     guesses = (f"{id_},argument\n" for id_ in mu.load("sample", split="test")["id"])
     Path("guesses.csv").write_text("id,label\n" + "".join(guesses))

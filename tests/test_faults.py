@@ -10,6 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
+import own_tables
 import pyarrow.parquet as pq
 import pytest
 import yaml
@@ -57,8 +58,7 @@ def speech_models():
 
 def own_table():
     if not Path("mine.csv").exists():
-        rows = (f"Sentence {at} is here.,{('other', 'claim', 'premise')[at % 3]}\n" for at in range(90))
-        Path("mine.csv").write_text("text,label\n" + "".join(rows))
+        own_tables.write("mine.csv", own_tables.numbered_rows())
     return mu.load("mine.csv", split="test").to_list(), run("mine.csv", saves=False)
 
 
